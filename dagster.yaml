@@ -1,0 +1,8 @@
+telemetry:
+  enabled: false
+
+concurrency:
+  pools:
+    # Steps that call a model are in the pool `llm`, which holds across runs.
+    granularity: op
+    default_limit: 2

@@ -1,0 +1,1 @@
+"""One module per outside file format, each giving frames in our schemas."""

@@ -1,0 +1,87 @@
+"""Numbers and times as people and spreadsheets spell them. Where a spelling has two readings, the map must choose."""
+
+import re
+import warnings
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from typing import Any
+
+from dateutil import parser
+
+from alphaops.formats import values
+from alphaops.formats.recording import Damaged
+from alphaops.formats.table_map import Layout
+from alphaops.times import to_ms
+
+_ROUNDED = re.compile(r"[0-9]([.,][0-9]+)?e\+?[0-9]+", re.IGNORECASE)
+_DIGITS = re.compile(r"[0-9]+([.,][0-9]+)?")
+_DAY_AND_MONTH = re.compile(r"([0-9]{1,2})[./-]([0-9]{1,2})[./-][0-9]{2,4}\b")
+_SPACING = re.compile(r"[\s'\u2019$]")
+_NO_DATE = datetime.min.replace(year=1904)  # noqa: DTZ901
+
+
+def refuse_rounded(cell: Any, what: str) -> None:
+    """A spreadsheet keeps 15 digits of a long number and shows fewer. What it dropped cannot be restored."""
+    if _ROUNDED.fullmatch(str(cell)):
+        raise Damaged(f"the {what} {cell} was rounded, as by a spreadsheet; export that column as text")
+
+
+def number_reader(layout: Layout, prices: Iterable[Any]) -> Callable[[Any], Any]:
+    """Gives a cell in the form that float() reads. Prices lie below 1, so they show the table's decimal mark."""
+    texts = [price for price in prices if isinstance(price, str)]
+    commas = sum("," in price for price in texts)
+    mark = layout.decimal or ("," if 2 * commas > len(texts) else ".")
+    thousands = "." if mark == "," else ","
+    grouped = re.compile(rf"-?[1-9][0-9]{{0,2}}([{thousands}][0-9]{{2,3}})*[{thousands}][0-9]{{3}}([{mark}][0-9]*)?")
+
+    def read(cell: Any) -> Any:
+        if not isinstance(cell, str):
+            return cell
+        text = _SPACING.sub("", cell)
+        if thousands in text and not grouped.fullmatch(text):
+            raise ValueError(f"{cell!r:.40} is not a number with {mark!r} as its decimal mark")
+        return text.replace(thousands, "").replace(mark, ".")
+
+    return read
+
+
+def time_reader(layout: Layout, cells: Iterable[Any]) -> Callable[[Any], int]:
+    day_first = _day_first(cells) if layout.day_first is None else layout.day_first
+
+    def read(cell: Any) -> int:
+        if isinstance(cell, str) and not _DIGITS.fullmatch(cell):
+            refuse_rounded(cell, "time")
+            cell = _calendar_time(cell, day_first)
+        if not isinstance(cell, datetime):
+            return values.epoch(cell.replace(",", ".") if isinstance(cell, str) else cell)
+        if cell.tzinfo is None:
+            cell = cell.replace(tzinfo=layout.timezone)
+            if cell.utcoffset() != cell.replace(fold=1).utcoffset():
+                raise Damaged(f"the time {cell:%F %T} falls in a change of clocks; export times with their offset")
+        if not values.FIRST_MS <= (ts := to_ms(cell)) < values.LAST_MS:
+            raise ValueError("the time has no date between 2020 and 2100")
+        return ts
+
+    return read
+
+
+def _day_first(cells: Iterable[Any]) -> bool:
+    dates = [match for cell in cells if isinstance(cell, str) and (match := _DAY_AND_MONTH.match(cell))]
+    day_first, month_first = (any(int(date[place]) > 12 for date in dates) for place in (1, 2))
+    unsure = next((date[0] for date in dates if int(date[1]) != int(date[2])), None)
+    if unsure and day_first == month_first:
+        raise Damaged(f"the date {unsure} can be read two ways; set day_first = true or false under [table] in the map")
+    return day_first
+
+
+def _calendar_time(cell: str, day_first: bool) -> datetime:
+    try:
+        return datetime.fromisoformat(cell)
+    except ValueError:
+        pass
+    try:
+        # dateutil only warns of a zone that it does not know, and drops it.
+        with warnings.catch_warnings(action="error"):
+            return parser.parse(cell, default=_NO_DATE, dayfirst=day_first and not re.match("[0-9]{4}", cell))
+    except (ValueError, OverflowError, Warning):
+        raise ValueError(f"time {cell!r:.40} cannot be read") from None

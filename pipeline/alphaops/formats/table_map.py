@@ -1,0 +1,150 @@
+"""The map file, which names the columns of a user's own table and, optionally, its markets."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from alphaops.formats import values
+from alphaops.formats.recording import Collector
+from alphaops.tables.recorded import RECORDED_MARKETS, RECORDED_PAYOUTS
+from alphaops.times import to_ms
+from alphaops.units import ONE, millionths
+from alphaops.userfiles import Section
+
+
+def _words(value: Any) -> Any:
+    return [str(word).strip().casefold() for word in (value if isinstance(value, list) else [value])]
+
+
+def _token(value: Any) -> Any:
+    if isinstance(value, float):
+        raise ValueError("a token id must be written out in full, in quotes")
+    return str(value).strip()
+
+
+Words = Annotated[list[str], BeforeValidator(_words)]
+Token = Annotated[str, BeforeValidator(_token), Field(min_length=1)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+class Columns(Section):
+    time: str
+    token: str | None = None
+    market: str | None = None
+    outcome: str | None = None
+    kind: str | None = None
+    side: str | None = None
+    price: str | None = None
+    size: str | None = None
+    best_bid: str | None = None
+    best_ask: str | None = None
+    bids: str | None = None
+    asks: str | None = None
+    tx_hash: str | None = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.bids is None) != (self.asks is None):
+            raise ValueError("bids and asks go together")
+        level = [self.side, self.price, self.size]
+        if not all(level) and (any(level) or not self.bids):
+            raise ValueError("name the columns side, price and size, or bids and asks")
+        return self
+
+    def named(self) -> dict[str, str]:
+        return self.model_dump(exclude_none=True)
+
+
+class Values(Section):
+    """The table's words for ours. Letter case does not matter."""
+
+    change: Words = ["change", "price_change", "delta"]
+    trade: Words = ["trade", "last_trade", "last_trade_price"]
+    snapshot: Words = ["snapshot", "book"]
+    ignore: Words = []
+    buy: Words = ["buy", "bid"]
+    sell: Words = ["sell", "ask"]
+    yes: Words = ["yes"]
+    no: Words = ["no"]
+
+    def meanings(self, *names: str) -> dict[str, str]:
+        """A word that the map gives wins over a default."""
+        ordered = sorted(names, key=lambda name: name in self.model_fields_set)
+        return {word: name for name in ordered for word in getattr(self, name)}
+
+
+class Layout(Section):
+    kind: Literal["change", "trade", "snapshot"] | None = None
+    top_levels_only: bool = False
+    timezone: ZoneInfo = ZoneInfo("UTC")
+    day_first: bool | None = None
+    decimal: Literal[".", ","] | None = None
+
+
+class MappedMarket(Section):
+    market_id: Annotated[str, AfterValidator(values.identifier)]
+    question: str | None = None
+    category: Annotated[str, AfterValidator(str.lower)] | None = None
+    yes_token: Token | None = None
+    no_token: Token | None = None
+    neg_risk: bool | None = None
+    event_id: str | None = None
+    scheduled_end: datetime | None = None
+    tick: Annotated[float, Field(ge=0.000001, lt=1)] | None = None
+    min_size: Annotated[float, Field(ge=0, le=1e9)] | None = None
+    fee_rate: Fraction | None = None
+    taker_delay_ms: Annotated[int, Field(ge=0, le=60_000)] | None = None
+    yes_payout: Fraction | None = None
+    no_payout: Fraction | None = None
+    settled_at: datetime | None = None
+
+    @model_validator(mode="after")
+    def _one_payout(self) -> Self:
+        if self.yes_payout is None and self.no_payout is None and self.settled_at:
+            raise ValueError("settled_at needs yes_payout")
+        if (
+            self.yes_payout is not None
+            and self.no_payout is not None
+            and abs(self.yes_payout + self.no_payout - 1) > 1e-6
+        ):
+            raise ValueError("yes_payout and no_payout must add up to 1")
+        return self
+
+    def record(self, out: Collector) -> None:
+        given = self.model_dump(exclude_none=True)
+        given |= {name: millionths(value) for name, value in given.items() if isinstance(value, float)}
+        given |= {name: to_ms(value) for name, value in given.items() if isinstance(value, datetime)}
+        out.add(RECORDED_MARKETS, **given, source="import", closed=False)
+        if "yes_payout" in given or "no_payout" in given:
+            payout = given["yes_payout"] if "yes_payout" in given else ONE - given["no_payout"]
+            out.add(RECORDED_PAYOUTS, **given, token_id=self.yes_token, payout=payout, evidence="import")
+
+
+class TableMap(Section):
+    columns: Columns | None = None
+    values: Values = Values()
+    table: Layout = Layout()
+    markets: list[MappedMarket] = []
+
+    @property
+    def tokens(self) -> list[str]:
+        return [token for market in self.markets for token in (market.yes_token, market.no_token) if token]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for what, names in (("token", self.tokens), ("market", [market.market_id for market in self.markets])):
+            if len(set(names)) < len(names):
+                raise ValueError(f"markets: the {what} {max(names, key=names.count)} is named twice")
+        if self.columns is None:
+            if not self.markets:
+                raise ValueError("a map needs [columns], [[markets]] or both")
+            return self
+        if self.columns.kind and self.table.kind:
+            raise ValueError("give columns.kind or table.kind, not both")
+        if not (self.columns.kind or self.table.kind or self.columns.bids):
+            raise ValueError("say what the rows are, with columns.kind or with table.kind = change, trade or snapshot")
+        if not (self.columns.token or self.columns.market or len(self.markets) == 1):
+            raise ValueError("name a token or market column, or exactly one market in [[markets]]")
+        return self

@@ -1,0 +1,55 @@
+"""One row per market from all that was said of it, and which market each token belongs to."""
+
+import polars as pl
+
+from alphaops.tables.market import EVIDENCE, MARKETS
+from alphaops.units import ONE, OUTCOMES
+
+STRENGTH = pl.Enum(EVIDENCE)
+_TOKENS = ["yes_token", "no_token"]
+
+
+def merge(records: pl.DataFrame) -> pl.DataFrame:
+    """Each field comes from a user's map, else the strongest and then newest source, in any order of import.
+
+    Which token is YES is the venue's to say. A closed market's tick is left out: it is the last tick, and a fine one
+    would tell a policy that the price is going to reach an extreme.
+    """
+    fields = [name for name in MARKETS.columns if name != "market_id"]
+    ranked = records.with_columns(pl.col("source").cast(STRENGTH), tick=pl.when(~pl.col("closed")).then("tick"))
+    ranked = ranked.sort(
+        "source", "seen_at", *fields, descending=[False, True] + [False] * len(fields), nulls_last=True
+    )
+    mapped = pl.col("source") == "import"
+    tokens = ranked.group_by("market_id").agg(pl.col(_TOKENS).first())
+    others = ranked.sort(mapped, descending=True, maintain_order=True).group_by("market_id")
+    merged = others.agg(pl.col(name).drop_nulls().first() for name in fields if name not in _TOKENS)
+    return MARKETS.conform(merged.join(tokens, on="market_id")).sort("market_id")
+
+
+def tokens(markets: pl.DataFrame) -> pl.DataFrame:
+    """One row per token. A token that two markets claim stays with the first, so that no print counts twice."""
+    sides = [
+        markets.select("market_id", token_id=column, outcome=pl.lit(outcome))
+        for column, outcome in zip(_TOKENS, OUTCOMES, strict=True)
+    ]
+    return (
+        pl.concat(sides)
+        .drop_nulls()
+        .sort("token_id", "market_id")
+        .unique("token_id", keep="first", maintain_order=True)
+    )
+
+
+def place(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+    """Fills in market_id and outcome from each row's token. Both are null for a token that is not known."""
+    joined = rows.join(known, on="token_id", how="left", suffix="_known", maintain_order="left")
+    by_token = pl.col("token_id").is_not_null()
+    placed = {name: pl.when(by_token).then(f"{name}_known").otherwise(name) for name in ("market_id", "outcome")}
+    return joined.with_columns(**placed).drop("market_id_known", "outcome_known")
+
+
+def on_yes_axis(price: str, mirrored: str | None = None) -> pl.Expr:
+    """A NO price p is the YES price 1 - p."""
+    outcome = pl.col("outcome")
+    return pl.when(outcome == "YES").then(price).when(outcome == "NO").then(ONE - pl.col(mirrored or price))

@@ -1,0 +1,68 @@
+"""The venue's taker fee."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from alphaops.times import to_ms
+from alphaops.units import ONE, millionths
+
+# A market with several of these tags takes the first.
+CATEGORIES = (
+    "geopolitics",
+    "mentions",
+    "sports",
+    "crypto",
+    "weather",
+    "economics",
+    "finance",
+    "tech",
+    "politics",
+    "culture",
+    "other",
+)
+
+# Published rates by the time they took effect, in the order of CATEGORIES. Before 30 March only some crypto and sports
+# markets paid, on other curves. From 20 November short BTC markets and elections pay 0.05, which only metadata shows.
+_PUBLISHED = (
+    ("2026-11-20 23:59", (0, 0.01, 0.05, 0.01, 0.01, 0.01, 0.05, 0.05, 0.01, 0.01, 0.05)),
+    ("2026-07-10 00:00", (0, 0.04, 0.05, 0.07, 0.05, 0.05, 0.04, 0.04, 0.04, 0.05, 0.05)),
+    ("2026-03-30 00:00", (0, 0.04, 0.03, 0.07, 0.05, 0.05, 0.04, 0.04, 0.04, 0.05, 0.05)),
+)
+# Real fees are cut, not rounded, to five decimals.
+_FEE_STEP = 10
+
+
+def published_rate(category: str | None, ts: int) -> int:
+    column = CATEGORIES.index(category if category in CATEGORIES else "other")
+    in_force = (rates for since, rates in _PUBLISHED if ts >= to_ms(datetime.fromisoformat(since)))
+    return next((millionths(rates[column]) for rates in in_force), 0)
+
+
+class FeeCurve(NamedTuple):
+    """shares * rate * (price * (1 - price)) ** exponent, the same for YES at p and NO at 1 - p."""
+
+    rate: int
+    exponent: int = 1
+
+    def fee(self, price: int, shares: int) -> int:
+        exact: int = shares * self.rate * (price * (ONE - price)) ** self.exponent // ONE ** (2 * self.exponent + 1)
+        return exact - exact % _FEE_STEP
+
+    def largest_fee(self, limit: int, shares: int) -> int:
+        """For a purchase at the limit or below it. The curve peaks at one half."""
+        return self.fee(min(limit, ONE // 2), shares)
+
+
+class FlatFee(NamedTuple):
+    """A share of the cash that changes hands, for cost experiments."""
+
+    rate: int
+
+    def fee(self, price: int, shares: int) -> int:
+        return shares * price * self.rate // ONE**2
+
+    def largest_fee(self, limit: int, shares: int) -> int:
+        return self.fee(limit, shares)
+
+
+Fees = FeeCurve | FlatFee

@@ -1,0 +1,129 @@
+"""Rebuilds one market's book from its messages.
+
+A book is held as two ladders of bids: ladder 0 has the bids for YES and ladder 1 those for NO, a YES ask at p being a
+NO bid at 1 - p. Every rule is then written once, for a bid. A level's key is ladder * ONE + price.
+"""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from alphaops.states import BookState
+from alphaops.tables.market import BOOK_EVENT_KINDS
+from alphaops.units import ONE
+
+Ints = NDArray[np.int64]
+
+_CHANGE, _LEVEL, _SNAPSHOT, _TOP_SNAPSHOT, _TOUCH, _GAP = range(len(BOOK_EVENT_KINDS))
+UNKNOWN, PARTIAL, VALID = range(3)
+KNOWLEDGE = (BookState.GAP, BookState.PARTIAL, BookState.VALID)
+_UNSTATED = -1
+
+
+class Rebuilt(NamedTuple):
+    # The key of every level that occurs, ascending, and each one's size after the last message.
+    keys: Ints
+    closing: Ints
+    # Rows of ts, level (an index into keys), old size, new size: at most one per level and timestamp.
+    changes: Ints
+    # Rows of ts, knowledge, then each ladder's best price and its size (0 when empty), whenever any of them changes.
+    tops: Ints
+
+
+def encode(events: pl.DataFrame) -> Ints:
+    """Rows of book_events as rows of ts, kind, key, size and each ladder's stated best price."""
+    price = pl.col("price")
+    return (
+        events.select(
+            "ts",
+            pl.col("kind").cast(pl.Enum(BOOK_EVENT_KINDS)).to_physical().cast(pl.Int64),
+            pl.when(pl.col("side") == "BUY").then(price).otherwise(2 * ONE - price),
+            "size",
+            "best_bid",
+            (ONE - pl.col("best_ask")).alias("best_no_bid"),
+        )
+        .fill_null(_UNSTATED)
+        .to_numpy(order="c", writable=True)
+    )
+
+
+def rebuild(encoded: Ints) -> Rebuilt:
+    keys = np.sort(pl.Series(encoded[:, 2]).unique().to_numpy())
+    keys = keys[keys != _UNSTATED]
+    return Rebuilt(keys, *_replay_messages(encoded, keys, np.searchsorted(keys, encoded[:, 2])))
+
+
+@numba.njit(cache=True)
+def _replay_messages(rows: Ints, keys: Ints, level_of: Ints) -> tuple[Ints, Ints, Ints]:
+    size = np.zeros(len(keys), np.int64)
+    before = np.zeros(len(keys), np.int64)
+    floor = np.array([0, np.searchsorted(keys, ONE)])
+    # No level above best[ladder] has a size.
+    best = floor - 1
+    stated = np.full(2, _UNSTATED)
+    # A level is removed only after a row has set it, so there are at most two changes a row.
+    touched = np.empty(2 * len(rows), np.int64)
+    changes = np.empty((2 * len(rows), 4), np.int64)
+    tops = np.empty((len(rows), 6), np.int64)
+    top = np.zeros(6, np.int64)
+    knowledge = UNKNOWN
+    n_touched = n_changes = n_tops = 0
+
+    for row in range(len(rows)):
+        ts, kind = rows[row, 0], rows[row, 1]
+        has_touch = rows[row, 4] != _UNSTATED and rows[row, 5] != _UNSTATED
+        if kind in (_SNAPSHOT, _TOP_SNAPSHOT, _GAP):
+            knowledge = VALID if kind == _SNAPSHOT else PARTIAL if kind == _TOP_SNAPSHOT else UNKNOWN
+            stated[:] = _UNSTATED
+            for level in range(len(keys)):
+                if size[level]:
+                    size[level] = 0
+                    touched[n_touched] = level
+                    n_touched += 1
+        elif kind == _CHANGE and knowledge == UNKNOWN and has_touch:
+            knowledge = PARTIAL
+        if knowledge != UNKNOWN and kind in (_CHANGE, _LEVEL):
+            level = level_of[row]
+            size[level] = rows[row, 3]
+            best[keys[level] // ONE] = max(best[keys[level] // ONE], level)
+            touched[n_touched] = level
+            n_touched += 1
+        for ladder in range(2):
+            if rows[row, 4 + ladder] != _UNSTATED:
+                stated[ladder] = rows[row, 4 + ladder]
+        if row + 1 < len(rows) and rows[row + 1, 0] == ts:
+            continue
+
+        # The venue does not always send the removal of a level that traded away, but its best prices show it.
+        top[0], top[1] = ts, knowledge
+        for ladder in range(2):
+            limit = ladder * ONE + (ONE if stated[ladder] == _UNSTATED else stated[ladder])
+            while best[ladder] >= floor[ladder] and (size[best[ladder]] == 0 or keys[best[ladder]] > limit):
+                if size[best[ladder]]:
+                    size[best[ladder]] = 0
+                    touched[n_touched] = best[ladder]
+                    n_touched += 1
+                best[ladder] -= 1
+            empty = best[ladder] < floor[ladder]
+            top[2 + 2 * ladder] = 0 if empty else keys[best[ladder]] % ONE
+            top[3 + 2 * ladder] = 0 if empty else size[best[ladder]]
+            stated[ladder] = _UNSTATED
+        for place in range(n_touched):
+            level = touched[place]
+            if size[level] != before[level]:
+                changes[n_changes, 0], changes[n_changes, 1] = ts, level
+                changes[n_changes, 2], changes[n_changes, 3] = before[level], size[level]
+                before[level] = size[level]
+                n_changes += 1
+        n_touched = 0
+        moved = n_tops == 0 and knowledge != UNKNOWN
+        for column in range(1, 6 if n_tops else 1):
+            moved = moved or top[column] != tops[n_tops - 1, column]
+        if moved:
+            for column in range(6):
+                tops[n_tops, column] = top[column]
+            n_tops += 1
+    return size, changes[:n_changes].copy(), tops[:n_tops].copy()

@@ -1,0 +1,73 @@
+"""What a policy sees. This module also runs inside the sandbox, so it uses the standard library alone.
+
+Each field's note is shown to models as the description of the interface.
+"""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, NamedTuple
+
+Levels = tuple[tuple[float, float], ...]
+
+
+class Quote(NamedTuple):
+    bid: Annotated[float | None, "the best bid; None when there is none"]
+    ask: Annotated[float | None, "the best ask; None when there is none"]
+    mid: Annotated[float | None, "halfway between them; None unless there are both"]
+    last: Annotated[float | None, "the price of the latest trade; None when there was none"]
+    bids: Annotated[Levels, "pairs of price and size, best first"]
+    asks: Annotated[Levels, "pairs of price and size, best first"]
+    position: Annotated[float, "shares held, those offered for sale included"]
+    avg_cost: Annotated[float, "their average price, without fees; 0.0 when none is held"]
+
+
+class OpenOrder(NamedTuple):
+    id: int
+    outcome: str
+    side: str
+    price: float
+    size: float
+    remaining: float
+
+
+class Trade(NamedTuple):
+    time: float
+    outcome: str
+    side: str
+    price: float
+    size: float
+
+
+class Fill(NamedTuple):
+    time: float
+    outcome: str
+    side: str
+    price: float
+    size: float
+    order_id: int
+    fee: float
+
+
+class Observation(NamedTuple):
+    """The market and the account at one decision. The book is history's, without the policy's own orders."""
+
+    time: Annotated[float, "epoch seconds"]
+    step: Annotated[int, "the number of this decision, from 0"]
+    steps_left: Annotated[int, "decisions after this one"]
+    seconds_to_end: Annotated[float, "to the market's scheduled end, or to the episode's end if it has none"]
+    cash: Annotated[float, "cash that no open order has reserved"]
+    equity: Annotated[float, "all cash, plus shares at their mark"]
+    tick: Annotated[float, "prices must be multiples of it"]
+    min_size: Annotated[float, "the smallest order, in shares"]
+    fee_rate: Annotated[float, "a taker pays shares * fee_rate * price * (1 - price); a maker pays nothing"]
+    market_id: Annotated[str, "the market's id"]
+    question: Annotated[str, "the market's question"]
+    category: Annotated[str, "such as sports or crypto; empty when unknown"]
+    params: Annotated[Mapping[str, Any], "the user's parameters, by name"]
+    yes: Annotated[Quote, "the book and the holding of YES"]
+    no: Annotated[Quote, "the same for NO; a NO bid at p is a YES ask at 1 - p"]
+    orders: Annotated[tuple[OpenOrder, ...], "your open orders, each with id, outcome, side, price, size, remaining"]
+    trades: Annotated[tuple[Trade, ...], "trades since the last decision: time, outcome, side, price, size"]
+    fills: Annotated[tuple[Fill, ...], "your fills since the last decision: like trades, with order_id and fee"]
+    signals: Annotated[Mapping[str, float], "outside signals by name; empty when the episode has none"]
+    siblings: Annotated[Mapping[str, Any], "the event's other legs by market id; empty in an episode of one market"]
+    payout: Annotated[float | None, "None until the market resolves, then what one YES share pays"]

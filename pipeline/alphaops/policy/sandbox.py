@@ -1,0 +1,146 @@
+"""The two places where programs run: CPython on WebAssembly, and this process for a user's own trusted files."""
+
+import json
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import wasmtime
+from wasmtime.component import Linker
+
+from alphaops.policy import sandbox_build, static
+from alphaops.policy.runtime import OUT_OF_MEMORY, Runtime
+from alphaops.policy.static import Inspection
+from alphaops.policy.wire import AccountView, Decision, Fault, MarketView, Overrun, Program, Setting, well_formed
+from alphaops.states import ReplayState
+
+# Fuel counts WebAssembly instructions, so the limit does not depend on the machine or its load.
+FUEL_PER_CALL = 2_000_000_000
+MEMORY_BYTES = 128 << 20
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_TAMPERED = Fault(ReplayState.POLICY_ERROR, "the program changed the functions that make actions")
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    guest: Path
+
+    def inspect(self, program: Program) -> Inspection:
+        return _inspect(self.guest, program.source)
+
+    def begin(self, setting: Setting) -> "SandboxedBatch":
+        return SandboxedBatch(self.guest, setting)
+
+
+@dataclass(frozen=True)
+class Trusted:
+    def inspect(self, program: Program) -> Inspection:
+        return static.inspect(program.source, trusted=True)
+
+    def begin(self, setting: Setting) -> "TrustedBatch":
+        return TrustedBatch(setting)
+
+
+Host = Sandbox | Trusted
+
+
+@lru_cache(maxsize=32_768)
+def _inspect(guest: Path, source: str) -> Inspection:
+    try:
+        return Inspection(*_Instance(guest).call("inspect", source)[0])
+    except Overrun:
+        return Inspection("the program is too deeply nested or too large to be parsed", False)
+
+
+class _Instance:
+    """One fresh interpreter. Each call has the fuel of one program, however many programs it serves."""
+
+    def __init__(self, guest: Path) -> None:
+        engine = sandbox_build.engine()
+        self._store = wasmtime.Store(engine)
+        self._store.set_limits(memory_size=MEMORY_BYTES)
+        self._store.set_fuel(FUEL_PER_CALL)
+        instance = Linker(engine).instantiate(self._store, sandbox_build.compiled(guest))
+        function = instance.get_func(self._store, "call")
+        assert function is not None
+        self._function = function
+
+    def call(self, *request: object) -> list[Any]:
+        self._store.set_fuel(FUEL_PER_CALL)
+        try:
+            reply = self._function(self._store, _encode(request))
+            self._function.post_return(self._store)
+        except wasmtime.WasmtimeError as trap:
+            # The trap's traceback would keep the store, and its memory, alive until the next collection.
+            self._store.close()
+            raise Overrun(_explain(str(trap))) from None
+        try:
+            results, faults, starved = json.loads(reply)
+            for place, (state, reason) in faults:
+                results[place] = _fault(state, reason)
+            if starved:
+                raise Overrun(_fault(*starved[0]))
+            return list(results)
+        except (ValueError, TypeError, LookupError, RecursionError):
+            raise Overrun(_TAMPERED) from None
+
+
+def _fault(state: object, reason: object) -> Fault:
+    text = str(reason)[:400].encode(errors="replace").decode()
+    if state == ReplayState.BUDGET_EXCEEDED:
+        return Fault(ReplayState.BUDGET_EXCEEDED, f"{text} (the limit is {MEMORY_BYTES >> 20} MB)")
+    return Fault(ReplayState.POLICY_ERROR, text)
+
+
+def _explain(trap: str) -> Fault:
+    if "all fuel consumed" in trap:
+        reason = f"did not finish within {FUEL_PER_CALL:,} instructions; look for an endless loop"
+        return Fault(ReplayState.BUDGET_EXCEEDED, reason)
+    if "call stack exhausted" in trap:
+        return Fault(ReplayState.BUDGET_EXCEEDED, "overflowed the stack; look for endless recursion or nesting")
+    if "alloc_error" in trap or "cabi_realloc" in trap:
+        return _fault(ReplayState.BUDGET_EXCEEDED, OUT_OF_MEMORY)
+    reason = "stopped the interpreter; the sandbox has no files, clock, network or source of randomness"
+    return Fault(ReplayState.POLICY_ERROR, reason)
+
+
+class SandboxedBatch:
+    def __init__(self, guest: Path, setting: Setting) -> None:
+        self._instance = _Instance(guest)
+        self._instance.call("begin", *setting)
+
+    def load(self, program: Program) -> Fault | None:
+        match self._instance.call("load", program.source):
+            case [None | Fault() as fault]:
+                return fault
+        return _TAMPERED
+
+    def decide(self, market: MarketView, accounts: Sequence[tuple[int, AccountView]]) -> list[Decision]:
+        decisions = self._instance.call("decide", market, accounts)
+        # Only a program that is alone can have changed the runtime.
+        if len(accounts) == 1:
+            sound = len(decisions) == 1 and (isinstance(decisions[0], Fault) or well_formed(decisions[0]))
+            return decisions if sound else [_TAMPERED]
+        return decisions
+
+
+class TrustedBatch:
+    """What a trusted program prints goes to standard error, since standard output is for results."""
+
+    def __init__(self, setting: Setting) -> None:
+        self._runtime = Runtime(setting, caught=(Exception, SystemExit, GeneratorExit))
+
+    def load(self, program: Program) -> Fault | None:
+        if program.path and (folder := str(Path(program.path).parent)) not in sys.path:
+            sys.path.append(folder)
+        with redirect_stdout(sys.stderr):
+            return self._runtime.load(program)
+
+    def decide(self, market: MarketView, accounts: Sequence[tuple[int, AccountView]]) -> list[Decision]:
+        with redirect_stdout(sys.stderr):
+            return self._runtime.decide(market, accounts)

@@ -1,0 +1,87 @@
+"""Builds CPython for WebAssembly with the policy runtime inside, once per machine."""
+
+import hashlib
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import wasmtime
+from filelock import FileLock
+from platformdirs import user_cache_path
+from wasmtime.component import Component
+
+from alphaops.hashing import digest
+
+_PACKAGE = Path(__file__).parents[1]
+_GUEST_FILES = (
+    "__init__.py",
+    "states.py",
+    "units.py",
+    *(f"policy/{name}.py" for name in ("__init__", "actions", "guest", "observation", "runtime", "static", "wire")),
+)
+_WORLD = "package alphaops:sandbox; world guest { export call: func(request: string) -> string; }"
+
+
+def _cache() -> Path:
+    return user_cache_path("alphaops", ensure_exists=True)
+
+
+def guest_file() -> Path:
+    """Two builds of the same source differ in string hashes and fuel, so a study keeps a copy of the one it used."""
+    sources = {name: (_PACKAGE / name).read_bytes() for name in _GUEST_FILES}
+    key = digest([source.decode() for source in sources.values()], version("componentize-py"))
+    target = _cache() / f"guest-{key}.wasm"
+    with FileLock(_cache() / "build.lock"):
+        if not target.exists():
+            print("Building the policy sandbox, once for this machine ...", file=sys.stderr)
+            _build(sources, target)
+    return target
+
+
+def _build(sources: dict[str, bytes], target: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+        folder = Path(scratch)
+        for name, source in sources.items():
+            path = folder / "app.py" if name == "policy/guest.py" else folder / "alphaops" / name
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(source)
+        (folder / "world.wit").write_text(_WORLD)
+        script = "import componentize_py; componentize_py.script()"
+        arguments = ["-d", "world.wit", "-w", "guest", "componentize", "--stub-wasi", "app", "-o", "guest.wasm"]
+        # Given VIRTUAL_ENV, the builder would offer that environment's packages to the guest.
+        environment = {name: value for name, value in os.environ.items() if name != "VIRTUAL_ENV"}
+        command = [sys.executable, "-P", "-c", script, *arguments]
+        built = subprocess.run(command, cwd=folder, env=environment, capture_output=True)
+        if built.returncode:
+            raise RuntimeError(f"the sandbox did not build: {built.stderr.decode(errors='replace')}")
+        (folder / "guest.wasm").replace(target)
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return "0x" + hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def engine() -> wasmtime.Engine:
+    config = wasmtime.Config()
+    config.consume_fuel = True
+    return wasmtime.Engine(config)
+
+
+@cache
+def compiled(guest: Path) -> Component:
+    """Native code is kept in the user's own cache and never in a home, which may come from somebody else."""
+    key = digest(file_hash(guest), version("wasmtime"), platform.machine(), platform.node())
+    native = _cache() / f"native-{key}.bin"
+    with FileLock(_cache() / "build.lock"):
+        if not native.exists():
+            draft = native.with_suffix(".draft")
+            draft.write_bytes(Component.from_file(engine(), str(guest)).serialize())
+            draft.replace(native)
+    return Component.deserialize_file(engine(), str(native))

@@ -1,0 +1,128 @@
+"""The static check. It runs inside the sandbox, so it reads the Python that the program will run on."""
+
+import ast
+import collections
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from alphaops.policy import actions, observation
+
+MAX_SOURCE_CHARACTERS = 100_000
+
+MODULES = (
+    "bisect",
+    "collections",
+    "copy",
+    "dataclasses",
+    "datetime",
+    "decimal",
+    "enum",
+    "fractions",
+    "functools",
+    "heapq",
+    "itertools",
+    "json",
+    "math",
+    "operator",
+    "random",
+    "re",
+    "statistics",
+    "typing",
+)
+_IMPORTABLE = {*MODULES, "__future__", "alphaops", "collections.abc"}
+_REFUSED_CALLS = {"__import__", "breakpoint", "compile", "eval", "exec", "input", "open"}
+_PLAIN_DUNDERS = {"__init__", "__name__", "__post_init__"}
+
+# Programs of one batch live in one interpreter. These lists admit only what cannot reach or change a shared object;
+# a program that uses anything else is sound too, but gets an interpreter of its own.
+_SHARED_MODULES = {"__future__", "alphaops", "bisect", "collections", "heapq", "math", "statistics", "typing"}
+_PRYING_NAMES = {"delattr", "dir", "getattr", "globals", "hash", "id", "locals", "object", "setattr", "type", "vars"}
+_PLAIN_TYPES = (int, float, str, list, tuple, dict, set, collections.deque, collections.Counter, math)
+_SEEN_TYPES = (observation.Observation, observation.Quote, observation.OpenOrder, observation.Fill)
+_SHARED_ATTRIBUTES = {
+    *(name for kind in (*_PLAIN_TYPES, *_SEEN_TYPES) for name in dir(kind) if not name.startswith(("_", "format"))),
+    *(action.__name__ for action in actions.ACTIONS),
+    *("Action", "Observation", "annotations", "Any", "Dict", "List", "Optional", "Tuple", "Union"),
+    *("Counter", "defaultdict", "deque", "bisect", "bisect_left", "bisect_right", "insort"),
+    *("heapify", "heappop", "heappush", "nlargest", "nsmallest"),
+    *("fmean", "mean", "median", "pstdev", "pvariance", "quantiles", "stdev", "variance"),
+}
+
+
+class Inspection(NamedTuple):
+    # Why the program cannot run; None if it can.
+    problem: str | None
+    shares_interpreter: bool
+
+
+def inspect(source: str, trusted: bool = False) -> Inspection:
+    """A trusted program may import and call anything."""
+    if len(source) > MAX_SOURCE_CHARACTERS:
+        return Inspection(f"the program has {len(source):,} characters; the limit is {MAX_SOURCE_CHARACTERS:,}", False)
+    try:
+        tree = ast.parse(source)
+        compile(tree, "<policy>", "exec", dont_inherit=True)
+    except SyntaxError as error:
+        return Inspection(f"line {error.lineno or 1}: SyntaxError: {error.msg}", False)
+    except (ValueError, RecursionError, MemoryError) as error:
+        return Inspection(f"the program cannot be parsed: {type(error).__name__}: {error}", False)
+    nodes = list(ast.walk(tree))
+    refusals = [] if trusted else sorted(_refusals(nodes))
+    if refusals:
+        return Inspection("line {}: {}".format(*refusals[0]), False)
+    return Inspection(_entry_point_problem(tree, nodes), all(map(_leaves_others_alone, nodes)))
+
+
+def _imported(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.Import):
+        return [alias.name for alias in node.names]
+    if isinstance(node, ast.ImportFrom):
+        return ["." * node.level + (node.module or "")]
+    return []
+
+
+def _bound(nodes: list[ast.AST]) -> set[str]:
+    names = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    names |= {node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)}
+    names |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+    return names | {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
+
+
+def _refusals(nodes: list[ast.AST]) -> Iterator[tuple[int, str]]:
+    refused = _REFUSED_CALLS - _bound(nodes)
+    for node in nodes:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for module in set(_imported(node)) - _IMPORTABLE:
+                yield node.lineno, f"cannot import {module}; the sandbox has only {', '.join(MODULES)}"
+        elif isinstance(node, ast.Name) and node.id in refused:
+            yield node.lineno, f"{node.id} is not available in the sandbox"
+        elif isinstance(node, ast.Attribute) and _is_dunder(node.attr) and node.attr not in _PLAIN_DUNDERS:
+            yield node.lineno, f"the attribute {node.attr} is not available in the sandbox"
+
+
+def _is_dunder(name: str) -> bool:
+    return name.startswith("__") and name.endswith("__")
+
+
+def _entry_point_problem(tree: ast.Module, nodes: list[ast.AST]) -> str | None:
+    for node in reversed(tree.body):
+        if isinstance(node, ast.AsyncFunctionDef) and node.name == "decide":
+            return f"line {node.lineno}: decide must be a plain function, not async"
+        if isinstance(node, ast.FunctionDef) and node.name == "decide":
+            most = len(node.args.posonlyargs) + len(node.args.args)
+            fits = most - len(node.args.defaults) <= 2 and (most >= 2 or node.args.vararg is not None)
+            return None if fits or node.decorator_list else f"line {node.lineno}: decide must take (obs, memory)"
+    return None if "decide" in _bound(nodes) else "the program does not define decide(obs, memory)"
+
+
+def _leaves_others_alone(node: ast.AST) -> bool:
+    if isinstance(node, ast.ClassDef | ast.MatchClass):
+        return False
+    if isinstance(node, ast.Attribute):
+        return isinstance(node.ctx, ast.Load) and node.attr in _SHARED_ATTRIBUTES
+    if isinstance(node, ast.Name):
+        return node.id == "__name__" or not (node.id in _PRYING_NAMES | _REFUSED_CALLS or _is_dunder(node.id))
+    if isinstance(node, ast.ImportFrom) and not all(alias.name in _SHARED_ATTRIBUTES for alias in node.names):
+        return False
+    return _SHARED_MODULES.issuperset(_imported(node))

@@ -1,0 +1,1 @@
+"""Replays programs over an episode under declared execution rules."""

@@ -1,0 +1,79 @@
+"""The declared execution rules: an engine, a named profile, and any of its keys set otherwise."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator, model_validator
+
+from alphaops.errors import suggest
+from alphaops.market.episodes import MAX_LATENCY_MS, Episode
+from alphaops.market.fees import FeeCurve, Fees, FlatFee
+from alphaops.units import millionths
+from alphaops.userfiles import Section
+
+_KEYS = ("feed_ms", "entry_ms", "cancel_ms", "taker_delay_ms", "depth_share", "queue_share", "cancel_credit")
+PROFILES = {
+    name: dict(zip(_KEYS, row, strict=True))
+    for name, row in {
+        "strict": (250, 500, 300, 500, 0.5, 1, 0),
+        "standard": (100, 200, 150, None, 1, 1, 0.25),
+        "optimistic": (0, 0, 0, 0, 1, 0.5, 1),
+        "instant": (0, 0, 0, 0, 1, 1, 0),
+    }.items()
+}
+_USUAL_TAKER_DELAY_MS = 250
+
+Latency = Annotated[int, Field(ge=0, le=MAX_LATENCY_MS)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Execution(Section):
+    engine: Literal["depth"] = "depth"
+    profile: str = "standard"
+    # The profile gives these seven.
+    feed_ms: Latency = 0
+    entry_ms: Latency = 0
+    cancel_ms: Latency = 0
+    taker_delay_ms: Latency | None = None
+    depth_share: Share = 1
+    queue_share: Share = 1
+    cancel_credit: Share = 0
+    fee_rate: Share | None = None
+    fee_bps: Annotated[float, Field(ge=0, le=10_000)] | None = None
+    size_scale: Annotated[float, Field(gt=0, le=1_000)] = 1
+    through: Literal["shown", "full"] = "shown"
+    partial_books: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_profile(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        keys = cls.normalised(given)
+        name = str(keys.get("profile", "standard")).lower()
+        if name not in PROFILES:
+            raise ValueError(f"unknown profile {name!r}; {suggest(name, PROFILES)}")
+        if keys.get("fee_rate") is not None and keys.get("fee_bps") is not None:
+            raise ValueError("set fee_rate or fee_bps, not both")
+        return PROFILES[name] | keys | {"profile": name}
+
+    @field_validator("engine", "through", mode="before")
+    @classmethod
+    def _lower_case(cls, word: Any) -> str:
+        return str(word).lower()
+
+    def describe(self) -> str:
+        """The profile's name, with the keys that differ from it."""
+        usual = Execution(profile=self.profile).model_dump()
+        changed = [f"{key}={str(value).lower()}" for key, value in self.model_dump().items() if value != usual[key]]
+        return ", ".join([self.profile, *changed])
+
+    def fees(self, episode: Episode) -> Fees:
+        if self.fee_bps is not None:
+            return FlatFee(millionths(self.fee_bps / 10_000))
+        if self.fee_rate is not None:
+            return FeeCurve(millionths(self.fee_rate))
+        return FeeCurve(episode.fee_rate, episode.fee_exponent)
+
+    def taker_delay(self, episode: Episode) -> int:
+        delays = (self.taker_delay_ms, episode.taker_delay_ms, _USUAL_TAKER_DELAY_MS)
+        return next(delay for delay in delays if delay is not None)

@@ -1,0 +1,103 @@
+"""What imported files said, by token and before any merging. These tables stay in the lake."""
+
+from alphaops.tables.market import BOOK_EVENT_KINDS, EVIDENCE, MARKETS, SIDES
+from alphaops.tables.table import Table, amount, count, flag, price, text, time, word
+from alphaops.units import OUTCOMES
+
+# A row names its token or, in a user's table without tokens, its market and outcome.
+_SUBJECT = {
+    "token_id": text("The token", null=True),
+    "market_id": text("The market that the row names", null=True),
+    "outcome": word("The outcome, for a row without a token", OUTCOMES, null=True),
+}
+
+RECORDED_BOOKS = Table(
+    "recorded_books",
+    "One book message, or one level of a snapshot, on its own token's axis.",
+    {
+        "ts": time("The venue's time"),
+        **_SUBJECT,
+        "kind": word("What the row is", BOOK_EVENT_KINDS),
+        "side": word("BUY is the bid side", SIDES, null=True),
+        "price": price("The level's price", null=True),
+        "size": amount("The level's new total", null=True),
+        "best_bid": price("The stated best bid; 0 is an empty side", null=True),
+        "best_ask": price("The stated best ask; 1 is an empty side", null=True),
+    },
+)
+
+RECORDED_PRINTS = Table(
+    "recorded_prints",
+    "One reported match.",
+    {
+        "ts": time("When the venue reported it"),
+        **_SUBJECT,
+        "side": word("The taker's side", SIDES),
+        "price": price("The price on the taker's token"),
+        "shares": amount("The size"),
+        "tx_hash": text("The settling transaction", null=True),
+    },
+)
+
+RECORDED_TICKS = Table(
+    "recorded_ticks",
+    "A tick that the feed stated.",
+    {
+        "ts": time("From when it holds"),
+        "market_id": text("The market"),
+        "old_tick": price("The tick before, if this is a change", null=True),
+        "new_tick": price("The tick from then on"),
+    },
+)
+
+RECORDED_SPANS = Table(
+    "recorded_spans",
+    "The time for which one file watched one token.",
+    {
+        "source": text("The source, as in coverage"),
+        **_SUBJECT,
+        "start_ts": time("The file's first message"),
+        "end_ts": time("Its last"),
+    },
+)
+
+RECORDED_MARKETS = Table(
+    "recorded_markets",
+    "What one source said of one market.",
+    {
+        **MARKETS.columns,
+        "source": word("Who said it", EVIDENCE),
+        "seen_at": time("When the source last changed it", null=True),
+        "closed": flag("Whether the market had closed", null=True),
+    },
+)
+
+RECORDED_PAYOUTS = Table(
+    "recorded_payouts",
+    "One claim of a payout.",
+    {
+        "market_id": text("The market"),
+        "token_id": text("The token that is paid; null for YES", null=True),
+        "payout": price("What a share of it pays"),
+        "settled_at": time("When", null=True),
+        "evidence": word("Who said it", EVIDENCE),
+    },
+)
+
+IMPORTS = Table(
+    "imports",
+    "One imported file.",
+    {
+        "import_id": text("The SHA-256 of its content, after decompression"),
+        "name": text("Its name when it was first imported"),
+        "format": text("What it was read as"),
+        "n_book_rows": count("Level changes and snapshots, counted on each token"),
+        "n_prints": count("Trades"),
+        "n_markets": count("Markets described"),
+        "n_payouts": count("Payouts stated"),
+        "n_quarantined": count("Rows that were not used"),
+        "start_ts": time("Its first message", null=True),
+        "end_ts": time("Its last message", null=True),
+    },
+    unique=["import_id"],
+)

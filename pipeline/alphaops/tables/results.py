@@ -1,0 +1,224 @@
+"""What studies produce."""
+
+from alphaops.states import ReplayState, VerdictState
+from alphaops.tables.market import SIDES
+from alphaops.tables.table import Table, amount, count, flag, price, ratio, text, time, word
+from alphaops.units import OUTCOMES
+
+_STUDY = {"study": text("The study's name"), "revision": count("Its revision, from 1")}
+_ATTEMPT = {
+    "candidate_id": text("One attempt at one task"),
+    **_STUDY,
+    "task": text("The task's id"),
+    "model": text("The study's name for the model; scripted is not a language model"),
+    "arm": text("How the model was asked"),
+    "repetition": count("The attempt's number, from 1"),
+}
+
+STUDIES = Table(
+    "studies",
+    "One registered study.",
+    {
+        "study": _STUDY["study"],
+        "revision": count("Its latest revision; null before the first run", null=True),
+        "track": text("Its track"),
+        "state": word("Where it stands", ("registered", "pending", "complete", "outdated")),
+        "reason": text("What is pending, or which inputs are newer than the frozen ones", null=True),
+        "synthetic": flag("Whether its data is made up"),
+        "n_planned": count("Planned replays", null=True),
+        "engine": text("The replay engine"),
+        "profile": text("The execution profile, with any keys that were set"),
+        "sandbox_hash": text("The SHA-256 of the sandbox build; null for trusted programs", null=True),
+    },
+    unique=["study"],
+)
+
+TASKS = Table(
+    "tasks",
+    "One task as a study froze it.",
+    {
+        **_STUDY,
+        "task": text("The task's id"),
+        "level": text("L1 fixes every choice, L2 leaves some open, L3 gives only an objective"),
+        "mechanism": text("The kind of strategy", null=True),
+        "source": text("The idea, in its source's words"),
+    },
+    unique=["study", "revision", "task"],
+)
+
+EPISODES = Table(
+    "episodes",
+    "One market and window as a study froze it.",
+    {
+        **_STUDY,
+        "episode_id": text("The market, window, decision interval and cash, hashed"),
+        "market_id": text("The market"),
+        "question": text("Its question", null=True),
+        "category": text("Its category", null=True),
+        "start_ts": time("The first decision"),
+        "end_ts": time("When the account is valued"),
+        "every_ms": count("The time between decisions"),
+        "cash": amount("Starting cash"),
+        "fee_rate": price("The historical taker fee rate"),
+        "fee_source": word("Where that rate comes from", ("metadata", "table")),
+        "yes_payout": price("What a YES share paid; null without evidence", null=True),
+        "settled_at": time("When", null=True),
+    },
+    unique=["study", "revision", "episode_id"],
+)
+
+CANDIDATES = Table(
+    "candidates",
+    "One attempt at a task: what the model answered.",
+    {
+        **_ATTEMPT,
+        "state": word("How the call ended", ("answered", "unreadable", "no_answer", "pending")),
+        "reason": text("Why there is no program", null=True),
+        "design": text("The design, as JSON", null=True),
+        "code": text("The program", null=True),
+        "reply": text("The reply's text", null=True),
+        "served_model": text("The model that the endpoint said it used", null=True),
+        "input_tokens": count("Tokens sent, as the endpoint counted them", null=True),
+        "output_tokens": count("Tokens received", null=True),
+        "cost": amount("In the currency of the model's prices; null without them", null=True),
+        "latency_ms": count("How long the call took", null=True),
+    },
+    unique=["candidate_id"],
+)
+
+VERDICTS = Table(
+    "verdicts",
+    "One attempt at a task: whether the program does what the idea said.",
+    {
+        **_ATTEMPT,
+        "verdict": word("The verdict", VerdictState),
+        "stage": word("Where it stopped", ("call", "parse", "static", "design", "source", "agreement"), null=True),
+        "reason": text("Why it did not pass, with a state that shows it", null=True),
+        "n_probes": count("Constructed states that it was run on", null=True),
+    },
+    unique=["candidate_id"],
+)
+
+_OUTCOME = {
+    "state": word("How it ended", ReplayState),
+    "reason": text("Why it is not evaluated", null=True),
+    "n_orders": count("Orders sent, rejected ones too; null if the program did not run", null=True),
+    "n_fills": count("Fills; null if the program did not run", null=True),
+    "fees": amount("Taker fees paid; null if the program did not run", null=True),
+    "net_pnl": amount("Final equity less starting cash; null unless evaluated", null=True, signed=True),
+    "net_roi": ratio("net_pnl over starting cash", null=True),
+    "settled_pnl": amount("The same with holdings at the payout; needs exposure and a payout", null=True, signed=True),
+    "settled_roi": ratio("settled_pnl over starting cash", null=True),
+    "trace_hash": text("The hash chain of what was seen, decided and filled", null=True),
+}
+
+EXECUTIONS = Table(
+    "executions",
+    "One program run on one episode under one profile. Identical slots share it.",
+    {"execution_id": text("The hash of its inputs"), "journal_id": text("Its journal"), **_OUTCOME},
+)
+
+REPLAYS = Table(
+    "replays",
+    "One planned slot, whatever became of it.",
+    {
+        "replay_id": text("The slot"),
+        "execution_id": text("Shared by identical slots; null without a program", null=True),
+        **_STUDY,
+        "policy": text("A file's stem, or model/task/arm/repetition"),
+        "candidate_id": text("The attempt; null for a user's own program", null=True),
+        "task": text("The task; null for a user's own program", null=True),
+        "model": text("The model; null for a user's own program", null=True),
+        "arm": text("How the model was asked", null=True),
+        "repetition": count("The attempt's number", null=True),
+        "verdict": word("The attempt's verdict", VerdictState, null=True),
+        "episode_id": text("The episode"),
+        "market_id": text("Its market"),
+        "start_ts": time("The first decision"),
+        "end_ts": time("When the account is valued"),
+        "engine": text("The replay engine"),
+        "profile": text("The execution profile; studies.profile adds the keys that were set"),
+        "variant": text("The cell of a cost grid; null outside one", null=True),
+        **_OUTCOME,
+        "journal_id": text("Where the lake keeps its orders and fills", null=True),
+    },
+    unique=["replay_id"],
+)
+
+# The warehouse shows each journal under every replay that shares it, with replay_id in place of journal_id.
+_JOURNAL = {"journal_id": text("The journal")}
+
+ORDERS = Table(
+    "orders",
+    "One order.",
+    {
+        **_JOURNAL,
+        "order_id": count("Its number within the replay, from 1"),
+        "ts": time("When it reached the venue"),
+        "outcome": word("The token", OUTCOMES),
+        "side": word("The side", SIDES),
+        "price": amount("The limit", signed=True),
+        "size": amount("The size, in shares", signed=True),
+        "tif": word("The time in force", ("GTC", "GTD", "FAK", "FOK")),
+        "post_only": flag("Whether it was post-only"),
+        "filled": amount("Shares filled"),
+        "status": word("How it ended", ("open", "filled", "cancelled", "expired", "rejected")),
+        "reason": text("Why it was rejected or cancelled", null=True),
+    },
+)
+
+FILLS = Table(
+    "fills",
+    "One simulated fill.",
+    {
+        **_JOURNAL,
+        "order_id": count("The order"),
+        "ts": time("When"),
+        "outcome": word("The token", OUTCOMES),
+        "side": word("The side", SIDES),
+        "price": price("The price"),
+        "shares": amount("The size"),
+        "fee": amount("The fee, in cash"),
+        "liquidity": word("The order's role", ("maker", "taker")),
+        "evidence": word(
+            "Shown depth, a print at the order's price, a print through it, or a quote that crossed it",
+            ("depth", "print", "through", "quote"),
+        ),
+    },
+)
+
+OPERATIONS = Table(
+    "operations",
+    "One split, merge, redemption or conversion, or a cancel that was refused.",
+    {
+        **_JOURNAL,
+        "ts": time("When it reached the venue"),
+        "action": word("What was asked", ("split", "merge", "redeem", "convert", "cancel")),
+        "size": amount("Shares of each outcome, or for a redemption the cash paid", null=True, signed=True),
+        "status": word("How it ended", ("done", "rejected")),
+        "reason": text("Why it was rejected", null=True),
+    },
+)
+
+JOURNALS = (ORDERS, FILLS, OPERATIONS)
+
+METRICS = Table(
+    "metrics",
+    "One figure for one group. It is averaged within each task, and tasks then weigh equally.",
+    {
+        **_STUDY,
+        "grouping": text("The keys that are not pooled, joined by commas"),
+        "model": text("The model; null when pooled", null=True),
+        "arm": text("The arm; null when pooled", null=True),
+        "task": text("The task; null when pooled", null=True),
+        "verdict": text("The verdict; null when pooled", null=True),
+        "policy": text("The program; null when pooled", null=True),
+        "metric": text("The figure's name"),
+        "value": ratio("The figure; null without evidence", null=True),
+        "low": ratio("The 95% interval's lower end, bootstrapped over tasks", null=True),
+        "high": ratio("Its upper end", null=True),
+        "n_eligible": count("Attempts or replays behind the figure"),
+        "n_planned": count("Those planned for the group"),
+        "state": word("no_interval means evidence from one task only", ("estimated", "no_interval", "no_evidence")),
+    },
+)

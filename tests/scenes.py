@@ -1,0 +1,94 @@
+"""Tiny markets built by hand. Times are seconds from the episode's start; prices are on the YES axis."""
+
+from datetime import UTC, datetime
+
+from alphaops.market.episodes import Episode, rows_of
+from alphaops.policy.sandbox import Trusted
+from alphaops.policy.wire import Program
+from alphaops.replay.lockstep import Job, replay
+from alphaops.replay.profile import Execution
+from alphaops.tables.market import BOOK_EVENTS, TAPE
+
+START = int(datetime(2026, 6, 7, 12, 10, tzinfo=UTC).timestamp() * 1000)
+
+
+def micro(value):
+    return None if value is None else round(value * 1_000_000)
+
+
+def at(seconds):
+    return START + round(seconds * 1000)
+
+
+def script(*decisions):
+    """A program that returns the given source text at each step, and then holds."""
+    branches = "".join(f"    if obs.step == {step}:\n        return [{text}]\n" for step, text in enumerate(decisions))
+    return f"def decide(obs, memory):\n{branches}    return []\n"
+
+
+class Scene:
+    """Ten seconds with a decision each second, no fees, and the `instant` profile unless told otherwise."""
+
+    def __init__(self, bids=None, asks=None, seconds=10, **facts):
+        self.events, self.prints = [], []
+        self.facts = {
+            "market_id": "m",
+            "start_ts": START,
+            "end_ts": at(seconds),
+            "every_ms": 1000,
+            "cash": micro(1000),
+            "fee_rate": 0,
+            "fee_source": "metadata",
+            "spans": [(at(-5), at(seconds + 5))],
+        } | facts
+        if bids is not None:
+            self.snapshot(-5, bids, asks)
+
+    def _event(self, seconds, kind, side=None, price=None, size=None, touch=(None, None)):
+        row = {"ts": at(seconds), "market_id": "m", "kind": kind, "side": side, "price": micro(price)}
+        self.events.append(row | {"size": micro(size), "best_bid": micro(touch[0]), "best_ask": micro(touch[1])})
+        return self
+
+    def snapshot(self, seconds, bids, asks):
+        self._event(seconds, "snapshot")
+        for side, levels in (("BUY", bids), ("SELL", asks)):
+            for price, size in levels.items():
+                self._event(seconds, "level", side, price, size)
+        return self
+
+    def bid(self, seconds, price, size, touch=(None, None)):
+        return self._event(seconds, "change", "BUY", price, size, touch)
+
+    def ask(self, seconds, price, size, touch=(None, None)):
+        return self._event(seconds, "change", "SELL", price, size, touch)
+
+    def trade(self, seconds, side, price, size, outcome="YES"):
+        """The aggressor's side, and the price of the aggressor's own outcome."""
+        row = {"ts": at(seconds), "outcome": outcome, "side": side, "price": micro(price), "shares": micro(size)}
+        self.prints.append(row)
+        return self
+
+    def resolve(self, seconds, yes_payout):
+        self.facts |= {"settled_at": at(seconds), "yes_payout": micro(yes_payout)}
+        return self
+
+    def job(self, sources, host=None, params=None, **keys):
+        episode = Episode(**self.facts)
+        events = BOOK_EVENTS.frame(self.events)
+        tape = TAPE.frame(self.prints).sort("ts", maintain_order=True)
+        rows = rows_of(episode, BOOK_EVENTS.frame(), events, tape)
+        execution = Execution(**{"profile": "instant"} | keys)
+        return Job(episode, rows, execution, params or {}, host or Trusted(), [Program(text) for text in sources])
+
+    def run(self, *decisions, **keys):
+        return replay(self.job([script(*decisions)], **keys))[0]
+
+
+def fills(outcome):
+    """Seconds, price and shares of each fill."""
+    return [((fill.ts - START) / 1000, fill.price / 1e6, fill.shares / 1e6) for fill in outcome.fills]
+
+
+def endings(outcome):
+    """Each order's status and reason."""
+    return [order[-2:] for order in outcome.orders]
