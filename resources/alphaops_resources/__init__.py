@@ -1,0 +1,1 @@
+"""The outside: the home and its lake, the warehouse, model endpoints and compute. Private."""

@@ -115,7 +115,7 @@ _OUTCOME = {
 EXECUTIONS = Table(
     "executions",
     "One program run on one episode under one profile. Identical slots share it.",
-    {"execution_id": text("The hash of its inputs"), "journal_id": text("Its journal"), **_OUTCOME},
+    {"execution_id": text("The hash of its inputs"), **_OUTCOME},
 )
 
 REPLAYS = Table(
@@ -140,13 +140,12 @@ REPLAYS = Table(
         "profile": text("The execution profile; studies.profile adds the keys that were set"),
         "variant": text("The cell of a cost grid; null outside one", null=True),
         **_OUTCOME,
-        "journal_id": text("Where the lake keeps its orders and fills", null=True),
     },
     unique=["replay_id"],
 )
 
-# The warehouse shows each journal under every replay that shares it, with replay_id in place of journal_id.
-_JOURNAL = {"journal_id": text("The journal")}
+# A journal is stored once. The warehouse shows it under every replay that shares the execution.
+_JOURNAL = {"execution_id": text("The execution")}
 
 ORDERS = Table(
     "orders",

@@ -1,0 +1,133 @@
+"""The benchmark: from tasks and episodes to candidates, verdicts, replays and metrics."""
+
+from functools import partial
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from alphaops.bench.study import Pair, Revision, Study
+from alphaops.errors import BadInput
+from alphaops.metrics.aggregate import figures
+from alphaops.tables.results import CANDIDATES, EPISODES, METRICS, REPLAYS, TASKS, VERDICTS
+from alphaops.tables.table import Table
+from alphaops_assets import market, partitions
+from alphaops_assets.metadata import columns, summary
+from alphaops_resources import generation, replaying, studies
+from alphaops_resources.dagster_resource import HomeResource
+from alphaops_resources.lake import Lake
+from alphaops_resources.settings import read_settings
+
+Result = dg.MaterializeResult[None]
+Work = list[tuple[Revision, list[Pair]]]
+
+_pair_asset = partial(
+    dg.asset, group_name="benchmark", partitions_def=partitions.PAIRS, backfill_policy=dg.BackfillPolicy.multi_run(50)
+)
+
+
+class StudyConfig(dg.Config):
+    study: str | None = Field(None, description="Only this registered study. By default, all that hold the partition.")
+
+
+class EpisodesConfig(StudyConfig):
+    refresh: bool = Field(False, description="Freeze today's inputs as a new revision, and keep the old one.")
+
+
+class ReplaysConfig(StudyConfig):
+    workers: int | None = Field(None, ge=1, description="Processes to replay in. By default, as alphaops.toml says.")
+
+
+def _chosen(lake: Lake, config: StudyConfig) -> list[Study]:
+    """Trusted programs run outside the sandbox, so only when their study is named."""
+    return [study for study in studies.registered(lake, config.study) if config.study or not study.trusted]
+
+
+def _work(context: dg.AssetExecutionContext, lake: Lake, config: StudyConfig) -> Work:
+    wanted = partitions.pairs(context)
+    held = [(study, [pair for pair in study.pairs() if pair in wanted]) for study in _chosen(lake, config)]
+    return [(studies.open_revision(lake, study), pairs) for study, pairs in held if pairs]
+
+
+def _of_pairs(lake: Lake, table: Table, work: Work, **more: Any) -> Result:
+    manifest = lake.manifest()
+    entries = [entry for revision, pairs in work for entry in studies.entries(manifest, table.name, revision, pairs)]
+    names = ", ".join(revision.study.name for revision, _ in work) or "no registered study holds this partition"
+    return Result(metadata=summary(lake, table, entries, studies=names, **more))
+
+
+def _latest(lake: Lake, config: StudyConfig) -> list[Revision]:
+    found = (studies.latest(lake, study.name) for study in studies.registered(lake, config.study))
+    return [revision for revision in found if revision]
+
+
+def _of_studies(lake: Lake, table: Table, config: StudyConfig) -> Result:
+    manifest = lake.manifest()
+    entries = [
+        entry for revision in _latest(lake, config) for entry in manifest.entries(table.name, studies.part(revision))
+    ]
+    return Result(metadata=summary(lake, table, entries))
+
+
+@dg.asset(
+    group_name="benchmark",
+    deps=[market.coverage, market.book_top, market.settlements, market.markets],
+    metadata=columns(EPISODES),
+)
+def episodes(context: dg.AssetExecutionContext, config: EpisodesConfig, home: HomeResource) -> Result:
+    """One row per market and window of a study. A first run freezes them, with the study's tasks and sandbox."""
+    for study in _chosen(home.lake, config):
+        try:
+            studies.open_revision(home.lake, study, config.refresh)
+        except BadInput as error:
+            if config.study:
+                raise
+            context.log.warning(f"Passing over {study.name}: {error}")
+    return _of_studies(home.lake, EPISODES, config)
+
+
+@dg.asset(group_name="benchmark", deps=[episodes], metadata=columns(TASKS))
+def tasks(context: dg.AssetExecutionContext, config: StudyConfig, home: HomeResource) -> Result:
+    """One row per task as a study froze it. It also adds any registered task and model to the partitions."""
+    for study in studies.registered(home.lake, config.study):
+        partitions.add_pairs(context.instance, study.pairs())
+    return _of_studies(home.lake, TASKS, config)
+
+
+@_pair_asset(deps=[tasks], pool="llm", metadata=columns(CANDIDATES))
+def candidates(context: dg.AssetExecutionContext, config: StudyConfig, home: HomeResource) -> Result:
+    """One row per attempt at a task: the model's design and program. A stored reply is never asked for again."""
+    work = _work(context, home.lake, config)
+    for revision, pairs in work:
+        generation.generate(home.lake, revision, pairs)
+    return _of_pairs(home.lake, CANDIDATES, work)
+
+
+@_pair_asset(deps=[candidates], metadata=columns(VERDICTS))
+def verdicts(context: dg.AssetExecutionContext, config: StudyConfig, home: HomeResource) -> Result:
+    """One row per attempt: whether the program, run on constructed states, does what the idea and its design say."""
+    work = _work(context, home.lake, config)
+    for revision, pairs in work:
+        generation.judge(home.lake, revision, pairs)
+    return _of_pairs(home.lake, VERDICTS, work)
+
+
+@_pair_asset(deps=[verdicts, episodes], metadata=columns(REPLAYS))
+def replays(context: dg.AssetExecutionContext, config: ReplaysConfig, home: HomeResource) -> Result:
+    """One row per program and episode, always, with its orders and fills. Only missing executions are run."""
+    work = _work(context, home.lake, config)
+    workers = config.workers or read_settings(home.home).workers
+    executed = sum(replaying.fill_slots(home.lake, revision, pairs, workers) for revision, pairs in work)
+    return _of_pairs(home.lake, REPLAYS, work, executed=executed)
+
+
+@dg.asset(group_name="results", deps=[verdicts, replays], metadata=columns(METRICS))
+def metrics(config: StudyConfig, home: HomeResource) -> Result:
+    """One row per figure and group, over all of a study's partitions, with both denominators."""
+    lake = home.lake
+    with lake.lock(METRICS.name), lake.commit() as commit:
+        for revision in _latest(lake, config):
+            part, manifest = studies.part(revision), lake.manifest()
+            inputs = (lake.read(table, manifest.entries(table.name, part)) for table in (VERDICTS, REPLAYS))
+            commit.put(METRICS, part, METRICS.frame(revision.columns | row for row in figures(*inputs)))
+    return _of_studies(lake, METRICS, config)

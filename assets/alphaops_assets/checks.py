@@ -1,0 +1,61 @@
+"""One check per asset: do the files that it wrote keep their tables' schemas?"""
+
+import dagster as dg
+from pandera.errors import SchemaErrors
+
+from alphaops.tables import market, recorded, results
+from alphaops.tables.table import Table
+from alphaops_resources.dagster_resource import HomeResource
+
+_NAME = "schema"
+_TABLES = {
+    "imports": (recorded.IMPORTS, market.QUARANTINE),
+    "markets": (market.MARKETS,),
+    "settlements": (market.SETTLEMENTS,),
+    "tape": (market.TAPE,),
+    "books": (market.BOOK_EVENTS,),
+    "coverage": (market.COVERAGE,),
+    "book_top": (market.BOOK_TOP,),
+    "episodes": (results.EPISODES,),
+    "tasks": (results.TASKS,),
+    "candidates": (results.CANDIDATES,),
+    "verdicts": (results.VERDICTS,),
+    "replays": (results.REPLAYS, *results.JOURNALS),
+    "metrics": (results.METRICS,),
+    "studies": (results.STUDIES,),
+}
+
+
+def _checked_to(instance: dg.DagsterInstance, asset: str, home: str) -> int:
+    """Files never change, so those that passed once are not read again."""
+    key = dg.AssetCheckKey(dg.AssetKey(asset), _NAME)
+    for record in instance.event_log_storage.get_asset_check_execution_history(key, limit=5):
+        if record.status.value == "SUCCEEDED" and record.evaluation:
+            passed = record.evaluation.metadata
+            return int(str(passed["commit"].value)) if passed["home"].value == home else 0
+    return 0
+
+
+def _schema_check(asset: str, tables: tuple[Table, ...]) -> dg.AssetChecksDefinition:
+    about = f"Types, nulls, ranges, states and keys of {', '.join(table.name for table in tables)}."
+
+    @dg.asset_check(asset=asset, name=_NAME, description=about)
+    def check(context: dg.AssetCheckExecutionContext, home: HomeResource) -> dg.AssetCheckResult:
+        lake, folder = home.lake, str(home.home.path)
+        manifest, since = lake.manifest(), _checked_to(context.instance, asset, folder)
+        fresh = [
+            (t, entry) for t in tables for entry in manifest.entries(t.name) if entry.sequence > since and entry.path
+        ]
+        faults = []
+        for table, entry in fresh:
+            try:
+                table.schema.validate(lake.read(table, [entry]), lazy=True)
+            except SchemaErrors as errors:
+                faults += [f"{table.name} {entry.part}: {error!s:.300}" for error in errors.schema_errors]
+        metadata = {"files": len(fresh), "commit": manifest.sequence, "home": folder, "faults": "\n".join(faults[:20])}
+        return dg.AssetCheckResult(passed=not faults, metadata=metadata)  # type: ignore[arg-type]
+
+    return check
+
+
+SCHEMA_CHECKS = [_schema_check(asset, tables) for asset, tables in _TABLES.items()]

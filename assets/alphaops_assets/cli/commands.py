@@ -1,0 +1,184 @@
+"""Every command and its options."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from alphaops import __version__
+from alphaops_resources.home import DEFAULT_HOME, DEMO_HOME, Home
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+study_app = typer.Typer(no_args_is_help=True, help="Register studies for the UI.")
+app.add_typer(study_app, name="study")
+
+HomeOption = Annotated[
+    Path | None, Option("--home", help=f"The folder for all data. Default: ALPHAOPS_HOME, else ./{DEFAULT_HOME}.")
+]
+Policies = Annotated[list[Path], Argument(metavar="POLICY.py...", help="Files that define decide(obs, memory).")]
+StudyFile = Annotated[Path, Argument(metavar="STUDY.toml")]
+Pairs = list[str] | None
+
+
+class Rows(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+class Verdicts(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+
+
+class Track(StrEnum):
+    POLYMARKET = "polymarket"
+
+
+def _home(context: typer.Context, given: Path | None, default: str = DEFAULT_HOME) -> Home:
+    return Home.locate(given or context.obj, default)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"alphaops {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def alphaops(
+    context: typer.Context,
+    home: HomeOption = None,
+    version: Annotated[bool, Option("--version", callback=_version, is_eager=True, help="Show the version.")] = False,
+) -> None:
+    """Does a trading program do what its idea said, and what would it have earned? Start with `alphaops demo`."""
+    context.obj = home
+
+
+@app.command()
+def demo(context: typer.Context, track: Track = Track.POLYMARKET, home: HomeOption = None) -> None:
+    """Run a whole study on synthetic data, with no key or network. Its default home is ./alphaops-demo."""
+    from alphaops_assets.cli import studying
+
+    studying.demo(_home(context, home, DEMO_HOME))
+
+
+@app.command("import")
+def import_(
+    context: typer.Context,
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Files or folders, plain or gzipped.")],
+    map_path: Annotated[Path | None, Option("--map", help="A TOML file naming the columns of your own table.")] = None,
+    home: HomeOption = None,
+) -> None:
+    """Import recordings, market metadata, books or your own tables. The format is known by content."""
+    from alphaops_assets.cli import importing
+
+    importing.import_paths(_home(context, home), paths, map_path)
+
+
+@app.command()
+def replay(
+    context: typer.Context,
+    policies: Policies,
+    market: Annotated[Pairs, Option(metavar="ID", help="A market's id, its start, or its slug. Default: all.")] = None,
+    start: Annotated[str | None, Option(metavar="TIME", help="ISO time, UTC. Default: fitted to the data.")] = None,
+    minutes: Annotated[float, Option(help="The episode's length.")] = 120,
+    every: Annotated[float, Option(help="Seconds between decisions.")] = 60,
+    cash: Annotated[float, Option(help="Starting cash.")] = 1000,
+    engine: Annotated[str, Option(help="The replay engine.")] = "depth",
+    profile: Annotated[str, Option(help="strict, standard, optimistic or instant.")] = "standard",
+    keys: Annotated[Pairs, Option("--set", metavar="KEY=VALUE", help="Set a key of the profile.")] = None,
+    params: Annotated[Pairs, Option("--param", metavar="KEY=VALUE", help="A value for obs.params.")] = None,
+    name: Annotated[str | None, Option(metavar="STUDY", help="Default: the files' names.")] = None,
+    trusted: Annotated[bool, Option("--trusted", help="Run your own files unsandboxed, with any import.")] = False,
+    workers: Annotated[int | None, Option(min=1, help="Processes to replay in.")] = None,
+    home: HomeOption = None,
+) -> None:
+    """Replay programs on the imported markets."""
+    from alphaops_assets.cli import studying
+
+    episodes = {"markets": market or [], "start": start, "minutes": minutes, "every": every, "cash": cash}
+    execution = {"engine": engine, "profile": profile} | studying.assignments("--set", keys)
+    study = studying.own_study(policies, name, episodes, execution, studying.assignments("--param", params), trusted)
+    studying.replay(_home(context, home), study, workers)
+
+
+@app.command()
+def check(
+    policies: Policies,
+    task: Annotated[str, Option(metavar="ID_OR_FILE", help="A built-in task, such as pair-bid.L1, or a task file.")],
+    format: Verdicts = Verdicts.TABLE,
+    home: HomeOption = None,
+) -> None:
+    """Check that programs do what a task says. The exit status is 1 unless all pass."""
+    from alphaops_assets.cli import checking
+
+    raise typer.Exit(0 if checking.check(policies, task, format) else 1)
+
+
+@app.command()
+def run(
+    context: typer.Context,
+    study: StudyFile,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Only show slots, calls, disk and the most it can cost.")
+    ] = False,
+    refresh: Annotated[bool, Option("--refresh", help="Freeze today's inputs as a new revision.")] = False,
+    home: HomeOption = None,
+) -> None:
+    """Run a study: generate, check, replay and report. Running it again does only what is missing."""
+    from alphaops_assets.cli import studying
+
+    (studying.dry_run if dry_run else studying.run)(_home(context, home), study, refresh)
+
+
+@study_app.command()
+def add(context: typer.Context, study: StudyFile, home: HomeOption = None) -> None:
+    """Register a study without running it, so that its partitions show in the UI."""
+    from alphaops_assets.cli import studying
+
+    studying.add(_home(context, home), study)
+
+
+@app.command()
+def sql(context: typer.Context, query: str, format: Rows = Rows.TABLE, home: HomeOption = None) -> None:
+    """Query the warehouse, read-only. Try "show tables"."""
+    from alphaops_assets.cli import reading
+
+    reading.sql(_home(context, home), query, format)
+
+
+@app.command()
+def status(context: typer.Context, home: HomeOption = None) -> None:
+    """Show the data's coverage and the studies at a glance."""
+    from alphaops_assets.cli import reading
+
+    reading.status(_home(context, home))
+
+
+@app.command()
+def report(
+    context: typer.Context,
+    study: Annotated[str | None, Argument(help="Default: every study.")] = None,
+    home: HomeOption = None,
+) -> None:
+    """Write the HTML reports and print their paths."""
+    from alphaops_assets.cli import studying
+
+    studying.report(_home(context, home), study)
+
+
+@app.command()
+def ui(context: typer.Context, port: Annotated[int, Option(min=1, max=65535)] = 3000, home: HomeOption = None) -> None:
+    """Start the Dagster UI and its daemon on loopback."""
+    from alphaops_assets.cli import serving
+
+    serving.serve(_home(context, home), port)

@@ -1,0 +1,41 @@
+"""The import command."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+
+from alphaops_assets.cli import terminal
+from alphaops_assets.cli.launching import Launcher, launcher
+from alphaops_resources.home import Home
+
+_COUNTS = {"n_book_rows": "book rows", "n_prints": "prints", "n_markets": "markets", "n_quarantined": "quarantined"}
+
+
+def launch_import(running: Launcher, paths: Sequence[Path], map_path: Path | None) -> dg.ExecuteInProcessResult:
+    config = {"paths": [str(path) for path in paths], "map": map_path and str(map_path)}
+    return running.run("import_files", {"imports": config})
+
+
+def _reported(result: dg.ExecuteInProcessResult, asset: str, key: str) -> Any:
+    return result.asset_materializations_for_node(asset)[-1].metadata[key].value
+
+
+def import_paths(home: Home, paths: Sequence[Path], map_path: Path | None) -> None:
+    with launcher(home) as running:
+        result = launch_import(running, paths, map_path)
+    files = _reported(result, "imports", "files")
+    read = [file for file in files if file["status"] != "skipped"]
+    rows = [[Path(file["path"]).name, file["format"], file["status"], *(file[key] for key in _COUNTS)] for file in read]
+    terminal.table(["file", "format", "status", *_COUNTS.values()], rows)
+    for file in files:
+        if file["status"] == "skipped":
+            terminal.say(f"Skipped {file['path']}: {file['reason']}")
+    if quarantined := sum(file["n_quarantined"] for file in read):
+        terminal.say(f'Rows in quarantine: {quarantined:,}. See why with: alphaops sql "from quarantine"')
+    if unplaced := _reported(result, "markets", "unplaced_tokens"):
+        terminal.say(
+            f"Tokens with no known market: {unplaced:,}. Their rows are kept, and are placed once you import"
+            " the markets' Gamma or CLOB JSON or name them in a map."
+        )

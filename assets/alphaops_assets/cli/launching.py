@@ -1,0 +1,102 @@
+"""Runs the UI's own jobs in this process, on the home's Dagster instance, so that every run shows in the UI."""
+
+import logging
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import dagster as dg
+from filelock import FileLock, Timeout
+
+from alphaops.bench.study import Pair
+from alphaops_assets import partitions
+from alphaops_assets.cli.terminal import Failed, printable
+from alphaops_assets.definitions import defs
+from alphaops_resources.home import Home
+from alphaops_resources.lake import Lake
+
+_OWNER_TAG = "alphaops/command"
+_UNFINISHED = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
+# Capturing a step's output would take it away from the terminal.
+_NO_CAPTURE = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+
+
+class _Progress(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(printable(record.getMessage()), file=sys.stderr)
+
+
+class Launcher:
+    def __init__(self, home: Home, instance: dg.DagsterInstance, owner: str) -> None:
+        self.instance = instance
+        self._home = home
+        self._owner = owner
+
+    def run(self, job: str, ops: dict[str, Any], tags: dict[str, str] | None = None) -> dg.ExecuteInProcessResult:
+        config = {
+            "ops": {op: {"config": values} for op, values in ops.items()},
+            "resources": {"home": {"config": {"path": str(self._home.path)}}},
+            "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
+        }
+        definition = defs.resolve_job_def(job)
+        result = definition.execute_in_process(config, self.instance, tags={_OWNER_TAG: self._owner, **(tags or {})})
+        for check in result.get_asset_check_evaluations():
+            if not check.passed:
+                raise Failed(f"{check.asset_key.to_user_string()} broke its schema: {check.metadata['faults'].value}")
+        return result
+
+    def ranges(self, pairs: Sequence[Pair]) -> Iterator[dict[str, str]]:
+        """Run tags that cover these pairs and no other. A range spans neighbouring keys of both dimensions."""
+        tasks = self.instance.get_dynamic_partitions(str(partitions.TASKS.name))
+        models = self.instance.get_dynamic_partitions(str(partitions.MODELS.name))
+        wanted = set(pairs)
+        for held, run_of_tasks in groupby(tasks, key=lambda task: [Pair(task, model) in wanted for model in models]):
+            span = list(run_of_tasks)
+            for inside, run_of_models in groupby(zip(held, models, strict=True), key=lambda item: item[0]):
+                names = [model for _, model in run_of_models]
+                first, last = partitions.key(Pair(span[0], names[0])), partitions.key(Pair(span[-1], names[-1]))
+                if inside and first == last:
+                    yield {"dagster/partition": first}
+                elif inside:
+                    yield {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
+
+
+@contextmanager
+def launcher(home: Home) -> Iterator[Launcher]:
+    lake, owner, log, progress = Lake(home), uuid4().hex, logging.getLogger("alphaops"), _Progress()
+    lake.manifest()
+    home.create()
+    # Two commands must not both create the instance's database.
+    with lake.lock("dagster"):
+        instance = dg.DagsterInstance.local_temp(str(home.dagster), overrides={"compute_logs": _NO_CAPTURE})
+        _end_abandoned_runs(lake, instance)
+    log.addHandler(progress)
+    alive = lake.lock(f"commands/{owner}")
+    try:
+        with instance, alive:
+            yield Launcher(home, instance, owner)
+    finally:
+        log.removeHandler(progress)
+        _remove(alive)
+
+
+def _remove(lock: FileLock) -> None:
+    Path(lock.lock_file).unlink(missing_ok=True)
+
+
+def _end_abandoned_runs(lake: Lake, instance: dg.DagsterInstance) -> None:
+    """A killed command's run would show as running, and hold its place in the pool, for ever."""
+    for run in instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED)):
+        if owner := run.tags.get(_OWNER_TAG):
+            alive = lake.lock(f"commands/{owner}")
+            try:
+                with alive.acquire(blocking=False):
+                    instance.report_run_failed(run, "The command that started this run was stopped.")
+                    instance.event_log_storage.free_concurrency_slots_for_run(run.run_id)
+            except Timeout:
+                continue
+            _remove(alive)

@@ -1,0 +1,71 @@
+"""Commands that only read. They import neither Dagster nor polars."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import duckdb
+
+from alphaops.errors import BadInput
+from alphaops_assets.cli import terminal
+from alphaops_resources import warehouse
+from alphaops_resources.home import Home
+from alphaops_resources.manifest import read_manifest
+
+_TABLE_ROWS = 1_000
+_COUNTED = ("imports", "markets", "settlements", "tape", "book_events", "quarantine")
+_COVERAGE = """
+    SELECT source, state, count(DISTINCT market_id) AS markets, count(*) AS intervals,
+        strftime(min(start_ts), '%Y-%m-%d %H:%M:%S') AS "from (UTC)", strftime(max(end_ts), '%Y-%m-%d %H:%M:%S') AS "to"
+    FROM coverage GROUP BY ALL ORDER BY ALL
+"""
+_STUDIES = """
+    SELECT study, revision, state, n_planned AS planned, evaluated, reason
+    FROM studies LEFT JOIN (SELECT study, count(net_pnl) AS evaluated FROM replays GROUP BY ALL) USING (study)
+    ORDER BY study
+"""
+
+
+def sql(home: Home, query: str, format: str) -> None:
+    with warehouse.connect(home) as connection:
+        try:
+            if not connection.extract_statements(query):
+                raise BadInput("the query is empty")
+            show(connection.execute(query), format)
+        except duckdb.Error as error:
+            raise BadInput(str(error)) from None
+
+
+def show(result: duckdb.DuckDBPyConnection, format: str = "table", null: str = "NULL") -> None:
+    names = [column[0] for column in result.description]
+    if format == "csv":
+        terminal.as_csv(names, _all_rows(result))
+    elif format == "json":
+        keys = [f"{name}_{n}" if (n := names[:place].count(name)) else name for place, name in enumerate(names)]
+        terminal.as_json(dict(zip(keys, row, strict=True)) for row in _all_rows(result))
+    else:
+        terminal.table(names, result.fetchmany(_TABLE_ROWS), null)
+        if result.fetchone():
+            terminal.complain(f"These are the first {_TABLE_ROWS:,} rows; `alphaops sql --format csv` gives all.")
+
+
+def _all_rows(result: duckdb.DuckDBPyConnection) -> Iterator[tuple[Any, ...]]:
+    while rows := result.fetchmany(10_000):
+        yield from rows
+
+
+def status(home: Home) -> None:
+    if not home.lake.is_dir():
+        terminal.say(warehouse.no_home(home))
+        return
+    kind = {None: "no", False: "real", True: "synthetic"}[read_manifest(home).synthetic]
+    with warehouse.connect(home) as connection:
+        terminal.say(f"{home.path} holds {kind} data.\n")
+        counts = ", ".join(f"(SELECT count(*) FROM {table}) AS {table}" for table in _COUNTED)
+        show(connection.execute(f"SELECT {counts}"))
+        if unplaced := warehouse.rows(connection, "SELECT count(*) AS n FROM tape WHERE market_id IS NULL")[0]["n"]:
+            terminal.say(f"\n{unplaced:,} prints have no known market: import their markets' metadata.")
+        for title, query in (("Coverage", _COVERAGE), ("Studies", _STUDIES)):
+            has_rows = bool(connection.execute(query).fetchall())
+            terminal.say(f"\n{title}" if has_rows else f"\n{title}: none yet")
+            if has_rows:
+                show(connection.execute(query), null="")

@@ -1,0 +1,31 @@
+"""Time partitions are UTC and include the current period."""
+
+import dagster as dg
+
+from alphaops.bench.study import Pair
+from alphaops.times import to_ms
+
+DAYS = dg.DailyPartitionsDefinition(start_date="2020-01-01", timezone="UTC", end_offset=1)
+HOURS = dg.HourlyPartitionsDefinition(start_date="2020-01-01-00:00", timezone="UTC", end_offset=1)
+
+TASKS = dg.DynamicPartitionsDefinition(name="tasks")
+MODELS = dg.DynamicPartitionsDefinition(name="models")
+PAIRS = dg.MultiPartitionsDefinition({"task": TASKS, "model": MODELS})
+
+
+def window(context: dg.AssetExecutionContext) -> range:
+    return range(to_ms(context.partition_time_window.start), to_ms(context.partition_time_window.end))
+
+
+def pairs(context: dg.AssetExecutionContext) -> set[Pair]:
+    keys = (PAIRS.get_partition_key_from_str(key).keys_by_dimension for key in context.partition_keys)
+    return {Pair(**key) for key in keys}
+
+
+def key(pair: Pair) -> str:
+    return dg.MultiPartitionKey(pair._asdict())
+
+
+def add_pairs(instance: dg.DagsterInstance, added: list[Pair]) -> None:
+    for definition, names in ((TASKS, [pair.task for pair in added]), (MODELS, [pair.model for pair in added])):
+        instance.add_dynamic_partitions(str(definition.name), list(dict.fromkeys(names)))

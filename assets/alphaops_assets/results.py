@@ -1,0 +1,53 @@
+"""What users read: the state of each study, the warehouse and the reports."""
+
+from typing import Any
+
+import dagster as dg
+
+from alphaops.tables.results import STUDIES
+from alphaops_assets import bench, market
+from alphaops_assets.metadata import columns, summary
+from alphaops_resources import reports
+from alphaops_resources.dagster_resource import HomeResource
+from alphaops_resources.publishing import PUBLISHED
+from alphaops_resources.studies import refresh_states
+
+Result = dg.MaterializeResult[None]
+
+
+@dg.asset(group_name="results", deps=[bench.metrics, market.book_top, market.settlements], metadata=columns(STUDIES))
+def studies(home: HomeResource) -> Result:
+    """One row per registered study: registered, pending, complete, or outdated by newer inputs."""
+    refresh_states(home.lake)
+    return Result(metadata=summary(home.lake, STUDIES))
+
+
+@dg.asset(group_name="results", deps=[studies], kinds={"duckdb"})
+def warehouse(home: HomeResource) -> Result:
+    """The DuckDB catalog over the lake. It is swapped in whole, so readers reconnect to see new data."""
+    with home.warehouse().get_connection() as connection:
+        counts = {
+            table.name: connection.execute(f"SELECT count(*) FROM {table.name}").fetchone()[0] for table in PUBLISHED
+        }
+    records = [dg.TableRecord({"table": name, "rows": count}) for name, count in counts.items()]
+    metadata: dict[str, Any] = {
+        "dagster/row_count": sum(counts.values()),
+        "coverage": f"{sum(map(bool, counts.values()))} of {len(counts)} tables have rows",
+        "preview": dg.MetadataValue.table(records),
+        "path": dg.MetadataValue.path(home.home.warehouse),
+    }
+    return Result(metadata=metadata)
+
+
+@dg.asset(group_name="results", deps=[warehouse])
+def report(config: bench.StudyConfig, home: HomeResource) -> Result:
+    """One self-contained HTML page per study, and an index of them."""
+    with home.warehouse().get_connection() as connection:
+        written = reports.write_reports(home.home, connection, config.study)
+    metadata: dict[str, Any] = {
+        "dagster/row_count": len(written),
+        "coverage": config.study or "every study that has been run",
+        "preview": dg.MetadataValue.table([dg.TableRecord({"page": page.name}) for page in written]),
+        "path": dg.MetadataValue.path(reports.report_path(home.home, config.study)),
+    }
+    return Result(metadata=metadata)

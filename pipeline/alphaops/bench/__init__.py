@@ -1,0 +1,1 @@
+"""The benchmark: tasks, prompts, designs, probes and verdicts."""

@@ -1,0 +1,68 @@
+"""A revision's planned replays: one slot for every program and episode, whatever becomes of it."""
+
+import polars as pl
+
+from alphaops.bench.study import OWN_PROGRAMS, Pair, Revision
+from alphaops.hashing import digest
+from alphaops.replay.lockstep import ENGINE_VERSION
+from alphaops.states import ReplayState, VerdictState
+from alphaops.tables.results import EPISODES, REPLAYS
+
+_ATTEMPT = ["candidate_id", "task", "model", "arm", "repetition"]
+_TEXT = ["policy", "candidate_id", "task", "model", "arm", "verdict", "why_not", "code", "path"]
+
+
+def episode_rows(revision: Revision) -> pl.DataFrame:
+    episodes = [frozen.episode for frozen in revision.episodes]
+    return EPISODES.frame(revision.columns | dict(episode) | {"episode_id": episode.episode_id} for episode in episodes)
+
+
+def programs(revision: Revision, pair: Pair, candidates: pl.DataFrame, verdicts: pl.DataFrame) -> pl.DataFrame:
+    """One row per program. Its code is null, and why_not says why, if there is nothing to run."""
+    if pair == OWN_PROGRAMS:
+        rows = [{"policy": own.policy, "code": own.source, "path": own.path} for own in revision.study.policies]
+        return pl.DataFrame(rows, schema={**dict.fromkeys(_TEXT, pl.String), "repetition": pl.Int64})
+    # A program is replayed whatever its verdict, if it runs at all.
+    runs = pl.col("verdict").is_in([VerdictState.PASS, VerdictState.FAIL, VerdictState.UNVERIFIED])
+    return verdicts.join(candidates.select("candidate_id", "code"), on="candidate_id", maintain_order="left").select(
+        *_ATTEMPT,
+        "verdict",
+        policy=pl.concat_str("model", "task", "arm", "repetition", separator="/"),
+        why_not=pl.when(~runs).then("reason"),
+        code=pl.when(runs).then("code"),
+        path=pl.lit(None, pl.String),
+    )
+
+
+def plan(revision: Revision, programs: pl.DataFrame) -> pl.DataFrame:
+    """Each program on each episode, with the slot's id and the hash of all that its result depends on."""
+    study = revision.study
+    rules = digest(study.execution.model_dump(), study.params, ENGINE_VERSION, revision.sandbox_hash)
+    episodes = episode_rows(revision).select("study", "revision", "episode_id", "market_id", "start_ts", "end_ts")
+    episode_keys = [digest(frozen.episode.model_dump(), frozen.rows_digest, rules) for frozen in revision.episodes]
+    program_keys = [digest(*program) for program in programs.select("code", "path").rows()]
+    slots = programs.with_columns(program_key=pl.Series(program_keys, dtype=pl.String)).join(
+        episodes.with_columns(episode_key=pl.Series(episode_keys)), how="cross", maintain_order="left_right"
+    )
+    replay_ids = [digest(*slot) for slot in slots.select("study", "policy", "episode_id").rows()]
+    execution_ids = pl.Series([digest(*keys) for keys in slots.select("program_key", "episode_key").rows()])
+    return slots.with_columns(
+        replay_id=pl.Series(replay_ids),
+        execution_id=pl.when(pl.col("code").is_not_null()).then(execution_ids),
+        engine=pl.lit(study.execution.engine),
+        profile=pl.lit(study.execution.profile),
+    )
+
+
+def fill(planned: pl.DataFrame, executions: pl.DataFrame) -> pl.DataFrame:
+    """Rows of the table `replays`. A slot whose execution is not there yet is pending."""
+    has_nothing_to_run = pl.col("code").is_null() & (pl.col("verdict") != VerdictState.PENDING.value)
+    absent = pl.when(has_nothing_to_run).then(pl.lit(ReplayState.NOT_RUNNABLE.value))
+    return REPLAYS.conform(
+        planned.join(executions, on="execution_id", how="left", maintain_order="left").with_columns(
+            state=pl.coalesce("state", absent, pl.lit(ReplayState.PENDING.value)),
+            reason=pl.when(pl.col("state").is_null())
+            .then(pl.coalesce("why_not", pl.lit("it has not been replayed yet")))
+            .otherwise("reason"),
+        )
+    )

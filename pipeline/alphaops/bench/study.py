@@ -1,0 +1,228 @@
+"""A study: which programs run on which episodes under which rules, as a user writes it and as it is frozen."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import AfterValidator, BaseModel, Field, JsonValue, model_validator
+
+from alphaops.bench.prompts import Messages
+from alphaops.bench.tasks import PARTITION_KEY, Task, load_task
+from alphaops.errors import BadInput
+from alphaops.hashing import digest
+from alphaops.market.episodes import Episode, Selection
+from alphaops.replay.profile import Execution
+from alphaops.userfiles import Section, read_text, read_toml
+
+SCRIPTED = "scripted"
+MAX_NAME = 80
+
+
+class Pair(NamedTuple):
+    """One partition."""
+
+    task: str
+    model: str
+
+
+# A user's own programs have neither a task nor a model, and share this partition.
+OWN_PROGRAMS = Pair("own-programs", "none")
+
+
+def checked_name(name: str) -> str:
+    """A study's name becomes its report's file name."""
+    if not re.fullmatch(rf"\w[\w.+-]{{0,{MAX_NAME - 1}}}", name) or name.lower() == "index":
+        raise ValueError(f"a study's name is up to {MAX_NAME} letters, digits and . _ + -, and not 'index'")
+    return name
+
+
+def name_from(stems: Sequence[str]) -> str:
+    name = re.sub(r"[^\w.+-]", "-", "+".join(stems)).lstrip(".+-")
+    usable = name and len(name) <= MAX_NAME and name.lower() != "index"
+    return name if usable else f"{name[:40] or 'study'}-{digest(stems)[2:10]}"
+
+
+def _public_url(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s@?]+", url):
+        raise ValueError("must start with http:// or https:// and hold no key; give a keyed URL through base_url_env")
+    return url
+
+
+def _variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+        raise ValueError("must be the name of an environment variable, in capitals, and not its value")
+    return name
+
+
+Variable = Annotated[str, AfterValidator(_variable)]
+Price = Annotated[float, Field(ge=0, le=1e6)]
+
+
+class Model(Section):
+    name: Annotated[str, Field(pattern=PARTITION_KEY)]
+    model: str | None = None
+    base_url: Annotated[str, AfterValidator(_public_url)] | None = None
+    base_url_env: Variable | None = None
+    api_key_env: Variable | None = None
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    max_tokens: Annotated[int, Field(ge=1)] = 8192
+    input_price: Price | None = None
+    output_price: Price | None = None
+    concurrency: Annotated[int, Field(ge=1, le=64)] = 4
+    retries: Annotated[int, Field(ge=0, le=10)] = 2
+    timeout_seconds: Annotated[float, Field(gt=0)] = 600
+
+    @model_validator(mode="after")
+    def _one_endpoint(self) -> Self:
+        if self.base_url and self.base_url_env:
+            raise ValueError("give base_url or base_url_env, not both")
+        if self.name == SCRIPTED and (self.model or self.base_url or self.base_url_env):
+            raise ValueError(f"the name {SCRIPTED} is kept for the built-in stand-in, which has no endpoint")
+        return self
+
+    def request_key(self, messages: Messages, repetition: int) -> str:
+        """Leaves out what cannot change an answer, such as prices and time-outs."""
+        endpoint = self.base_url or self.base_url_env
+        return digest(self.name, self.model, endpoint, self.temperature, self.max_tokens, messages, repetition)
+
+    def cost(self, input_tokens: int | None, output_tokens: int | None) -> int | None:
+        """Prices are per million tokens, so this is in millionths."""
+        if self.input_price is None or self.output_price is None or input_tokens is None or output_tokens is None:
+            return None
+        return round(input_tokens * self.input_price + output_tokens * self.output_price)
+
+
+class _Plan(Section):
+    track: Literal["polymarket"] = "polymarket"
+    models: list[Model] = []
+    arms: Annotated[list[Literal["direct"]], Field(min_length=1, max_length=1)] = ["direct"]
+    repetitions: Annotated[int, Field(ge=1, le=1000)] = 5
+    episodes: Selection = Selection()
+    execution: Execution = Execution()
+    params: dict[str, JsonValue] = {}
+
+
+class StudyFile(_Plan):
+    name: Annotated[str, AfterValidator(checked_name)] | None = None
+    tasks: list[str] = []
+    policies: list[str] = []
+
+    @model_validator(mode="after")
+    def _has_work(self) -> Self:
+        if bool(self.tasks) != bool(self.models) or not (self.tasks or self.policies):
+            raise ValueError("a study needs tasks and [[models]] together, or policies, or all three")
+        return self
+
+
+class OwnProgram(BaseModel, frozen=True):
+    policy: str
+    source: str
+    path: str | None = None
+
+
+class Attempt(NamedTuple):
+    """Columns of the tables `candidates` and `verdicts`."""
+
+    candidate_id: str
+    task: str
+    model: str
+    arm: str
+    repetition: int
+
+
+class Study(_Plan):
+    """Complete in itself: it holds its tasks and programs, not their paths."""
+
+    name: str
+    tasks: list[Task] = []
+    policies: list[OwnProgram] = []
+    trusted: bool = False
+    # A study made by `alphaops replay` always uses the newest data.
+    follows_data: bool = False
+
+    def pairs(self) -> list[Pair]:
+        generated = [Pair(task.id, model.name) for task in self.tasks for model in self.models]
+        return generated + [OWN_PROGRAMS] * bool(self.policies)
+
+    def task(self, task_id: str) -> Task:
+        return next(task for task in self.tasks if task.id == task_id)
+
+    def model(self, name: str) -> Model:
+        return next(model for model in self.models if model.name == name)
+
+    def attempts(self, pair: Pair) -> Iterator[Attempt]:
+        for arm in self.arms if pair != OWN_PROGRAMS else ():
+            for repetition in range(1, self.repetitions + 1):
+                yield Attempt(digest(self.name, *pair, arm, repetition), *pair, arm, repetition)
+
+    def n_programs(self) -> int:
+        return len(self.tasks) * len(self.models) * len(self.arms) * self.repetitions + len(self.policies)
+
+    def only_adds_to(self, earlier: "Study") -> bool:
+        """Whether every result of the earlier study is also one of this."""
+        kept = all(task in self.tasks for task in earlier.tasks) and all(m in self.models for m in earlier.models)
+        grown = {"tasks": self.tasks, "models": self.models, "policies": earlier.policies or self.policies}
+        return kept and earlier.model_copy(update=grown) == self
+
+
+def read_programs(paths: Sequence[Path], trusted: bool = False) -> list[OwnProgram]:
+    _refuse_repeats("policy", [path.stem for path in paths])
+    return [
+        OwnProgram(policy=path.stem, source=read_text(path), path=str(path.resolve()) if trusted else None)
+        for path in paths
+    ]
+
+
+def read_study(path: Path) -> Study:
+    """Paths in the file are taken from its own folder."""
+    given = read_toml(path, StudyFile)
+    try:
+        tasks = [load_task(name, path.parent) for name in given.tasks]
+        _refuse_repeats("task", [OWN_PROGRAMS.task, *(task.id for task in tasks)])
+        _refuse_repeats("model", [OWN_PROGRAMS.model, *(model.name for model in given.models)])
+        policies = read_programs([path.parent / name for name in given.policies])
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
+    resolved = {"name": given.name or name_from([path.stem]), "tasks": tasks, "policies": policies}
+    return Study.model_validate(dict(given) | resolved)
+
+
+def _refuse_repeats(what: str, names: list[str]) -> None:
+    if len(set(names)) < len(names):
+        raise BadInput(f"the {what} name {max(names, key=names.count)!r} is already taken")
+
+
+def parse_value(text: str) -> Any:
+    """A value typed after KEY= on the command line: a number, true or false, or JSON, else plain text."""
+
+    def refuse(constant: str) -> None:
+        raise ValueError(constant)
+
+    try:
+        return json.loads(text.lower() if text.lower() in ("true", "false") else text, parse_constant=refuse)
+    except ValueError:
+        return float(text) if re.fullmatch(r"[+-]?\.\d+", text) else text
+
+
+class FrozenEpisode(BaseModel, frozen=True):
+    episode: Episode
+    rows_digest: str
+    # The lake's files that hold its rows, by table.
+    files: dict[str, list[str]]
+
+
+class Revision(BaseModel, frozen=True):
+    """A study with the inputs that its first run froze."""
+
+    number: int
+    study: Study
+    episodes: list[FrozenEpisode]
+    prompts: dict[str, Messages]
+    sandbox_hash: str | None
+    wire_version: int
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        return {"study": self.study.name, "revision": self.number}

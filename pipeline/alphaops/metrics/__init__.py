@@ -1,0 +1,1 @@
+"""Figures per group, with both of their denominators."""

@@ -1,0 +1,159 @@
+"""Registered studies and their revisions. A revision freezes episodes, data, prompts and the sandbox's build."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from alphaops.bench import prompts, slots
+from alphaops.bench.answers import Answer
+from alphaops.bench.study import Pair, Revision, Study
+from alphaops.bench.verdicts import Verdict
+from alphaops.errors import BadInput, suggest
+from alphaops.policy import sandbox_build
+from alphaops.policy.sandbox import Host, Sandbox, Trusted
+from alphaops.policy.wire import WIRE_VERSION
+from alphaops.states import ReplayState, VerdictState
+from alphaops.tables.results import CANDIDATES, EPISODES, EXECUTIONS, REPLAYS, STUDIES, TASKS, VERDICTS
+from alphaops_resources import episode_store
+from alphaops_resources.lake import Commit, Lake
+from alphaops_resources.manifest import Entry, Manifest
+
+_DEFINITIONS, _REVISIONS, _SANDBOXES = "definitions", "revisions", "sandboxes"
+NOT_ASKED = "the model has not been asked yet"
+
+
+def register(lake: Lake, study: Study) -> None:
+    with lake.commit() as commit:
+        commit.put_file(_DEFINITIONS, study.name, ".json", study.model_dump_json().encode())
+
+
+def registered(lake: Lake, only: str | None = None) -> list[Study]:
+    definitions = lake.manifest().tables.get(_DEFINITIONS, {})
+    if only is not None and only not in definitions:
+        hint = suggest(only, definitions) if definitions else "register one with `alphaops study add`"
+        raise BadInput(f"unknown study {only!r}; {hint}")
+    names = sorted(definitions) if only is None else [only]
+    return [Study.model_validate_json(lake.path(definitions[name]).read_bytes()) for name in names]
+
+
+def latest(lake: Lake, name: str) -> Revision | None:
+    manifest = lake.manifest()
+    number = manifest.latest_revisions().get(name)
+    entry = manifest.entry(_REVISIONS, f"{name}/{number}/")
+    return Revision.model_validate_json(lake.path(entry).read_bytes()) if entry else None
+
+
+def part(revision: Revision, pair: Pair | None = None) -> str:
+    """Without a pair, also the prefix of all the revision's parts."""
+    return f"{revision.study.name}/{revision.number}/{'|'.join(pair or ())}"
+
+
+def entries(manifest: Manifest, table: str, revision: Revision, pairs: Iterable[Pair]) -> list[Entry]:
+    return [entry for pair in pairs if (entry := manifest.entry(table, part(revision, pair)))]
+
+
+def host(lake: Lake, revision: Revision) -> Host:
+    if revision.sandbox_hash is None:
+        return Trusted()
+    return Sandbox(lake.path(lake.manifest().tables[_SANDBOXES][revision.sandbox_hash]))
+
+
+def needs_refresh(study: Study, old: Revision) -> str | None:
+    """Why the study cannot go on with what the revision froze, if it cannot."""
+    frozen_tasks = {task.id: task for task in old.study.tasks}
+    if study.episodes != old.study.episodes:
+        return "its [episodes] have changed"
+    if changed := [task.id for task in study.tasks if frozen_tasks.get(task.id, task) != task]:
+        return f"its task {changed[0]} has changed"
+    if old.wire_version != WIRE_VERSION or study.trusted != old.study.trusted:
+        return "it was frozen with another kind of sandbox"
+    return None
+
+
+def require_continuable(study: Study, old: Revision) -> None:
+    if stale := needs_refresh(study, old):
+        raise BadInput(f"the study {study.name} cannot go on as frozen, since {stale}; --refresh writes a new revision")
+
+
+def open_revision(lake: Lake, study: Study, refresh: bool = False) -> Revision:
+    """The revision that the study's results go into, with a pending row for every slot that has none."""
+    with lake.lock("studies"), lake.commit() as commit:
+        old = latest(lake, study.name)
+        if old and study.follows_data and not refresh:
+            refresh = bool(needs_refresh(study, old) or episode_store.what_changed(lake, study.episodes, old.episodes))
+        if old and not refresh:
+            require_continuable(study, old)
+        asked = {task.id: prompts.direct(task) for task in study.tasks}
+        if old is None or refresh:
+            new = Revision(
+                number=old.number + 1 if old else 1,
+                study=study,
+                episodes=episode_store.freeze(lake, study.episodes),
+                prompts=asked,
+                sandbox_hash=None if study.trusted else _keep_sandbox(lake, commit),
+                wire_version=WIRE_VERSION,
+            )
+        elif old.study == study:
+            return old
+        else:
+            number = old.number if study.only_adds_to(old.study) else old.number + 1
+            new = old.model_copy(update={"number": number, "study": study, "prompts": asked | old.prompts})
+        _write(commit, new, done=old.study.pairs() if old and old.number == new.number else [])
+        return new
+
+
+def _keep_sandbox(lake: Lake, commit: Commit) -> str:
+    guest = sandbox_build.guest_file()
+    sandbox_hash = sandbox_build.file_hash(guest)
+    if not lake.manifest().entry(_SANDBOXES, sandbox_hash):
+        commit.put_file(_SANDBOXES, sandbox_hash, ".wasm", guest.read_bytes())
+    return sandbox_hash
+
+
+def _write(commit: Commit, revision: Revision, done: list[Pair]) -> None:
+    commit.put_file(_REVISIONS, part(revision), ".json", revision.model_dump_json().encode())
+    commit.pinned |= {path for frozen in revision.episodes for paths in frozen.files.values() for path in paths}
+    commit.put(EPISODES, part(revision), slots.episode_rows(revision))
+    tasks = [revision.columns | task.model_dump() | {"task": task.id} for task in revision.study.tasks]
+    commit.put(TASKS, part(revision), TASKS.frame(tasks))
+    for pair in sorted(set(revision.study.pairs()) - set(done)):
+        attempts = [revision.columns | attempt._asdict() for attempt in revision.study.attempts(pair)]
+        candidates = CANDIDATES.frame(row | Answer("pending", NOT_ASKED)._asdict() for row in attempts)
+        verdicts = VERDICTS.frame(row | Verdict(VerdictState.PENDING, "call", NOT_ASKED)._asdict() for row in attempts)
+        planned = slots.plan(revision, slots.programs(revision, pair, candidates, verdicts))
+        commit.put(CANDIDATES, part(revision, pair), candidates)
+        commit.put(VERDICTS, part(revision, pair), verdicts)
+        commit.put(REPLAYS, part(revision, pair), slots.fill(planned, EXECUTIONS.frame()))
+
+
+def refresh_states(lake: Lake) -> None:
+    with lake.lock("studies"), lake.commit() as commit:
+        commit.put(STUDIES, "all", STUDIES.frame(_state(lake, study) for study in registered(lake)))
+
+
+def _state(lake: Lake, study: Study) -> dict[str, Any]:
+    manifest, revision = lake.manifest(), latest(lake, study.name)
+    execution = (revision.study if revision else study).execution
+    row = {"study": study.name, "track": study.track, "synthetic": bool(manifest.synthetic)}
+    row |= {"engine": execution.engine, "profile": execution.describe()}
+    if revision is None:
+        return row | {"state": "registered"}
+    states = lake.scan(REPLAYS, (entry.path for entry in manifest.entries(REPLAYS.name, part(revision))))
+    replays = states.select("state", "reason").collect()
+    pending = replays.filter(state=ReplayState.PENDING.value)
+    row |= {"revision": revision.number, "n_planned": len(replays), "sandbox_hash": revision.sandbox_hash}
+    if len(pending):
+        return row | {"state": "pending", "reason": f"{len(pending)} of {len(replays)} replays: {pending['reason'][0]}"}
+    if newer := needs_refresh(study, revision) or _newer_inputs(lake, revision):
+        return row | {"state": "outdated", "reason": newer}
+    if study != revision.study:
+        return row | {"state": "pending", "reason": "its definition has changed since its last run"}
+    return row | {"state": "complete"}
+
+
+def _newer_inputs(lake: Lake, revision: Revision) -> str | None:
+    if any(prompts.direct(task) != revision.prompts[task.id] for task in revision.study.tasks):
+        return "this release has newer prompts"
+    try:
+        return episode_store.what_changed(lake, revision.study.episodes, revision.episodes)
+    except BadInput as error:
+        return str(error)
