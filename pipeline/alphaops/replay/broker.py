@@ -12,8 +12,9 @@ from alphaops.replay.orders import Fill, Operation, Order
 from alphaops.replay.venue import Venue
 from alphaops.units import NO, ONE, OUTCOMES, YES
 
-# Within an instant, history's events come first, then what ends an order by the clock, then the policy's actions.
-_CLOCK, _ACTION = 0, 1
+# Within an instant, history's events come first, then what ends an order by the clock, then the orders whose taker
+# delay is over, then the actions that arrive.
+_CLOCK, _DELAY, _ACTION = range(3)
 _IMMEDIATE = ("FAK", "FOK")
 
 
@@ -23,7 +24,8 @@ class Broker:
         self.orders: list[Order] = []
         self.fills: list[Fill] = []
         self.operations: list[Operation] = []
-        self.halted = False
+        # A halt stops the decisions when it is sent, and the orders only when it arrives.
+        self.halted = self._halt_arrived = False
         self._venue = venue
         self._engine = DepthEngine(venue)
         self._open: dict[int, Order] = {}
@@ -47,7 +49,7 @@ class Broker:
             if verb == "halt":
                 # It must not overtake the orders sent with it.
                 self.halted = True
-                self._plan(ts + max(execution.cancel_ms, latency), _ACTION, Broker._cancel_all, action)
+                self._plan(ts + max(execution.cancel_ms, latency), _ACTION, Broker._halt, action)
                 return
             self._plan(ts + latency, _ACTION, _HANDLERS[verb], action)
 
@@ -99,7 +101,7 @@ class Broker:
             self._plan(now + ttl_ms, _CLOCK, Broker._expire, order)
         if levels and venue.taker_delay_ms:
             order.delayed = True
-            self._plan(now + venue.taker_delay_ms, _ACTION, Broker._end_delay, (order, ttl_ms))
+            self._plan(now + venue.taker_delay_ms, _DELAY, Broker._end_delay, (order, ttl_ms))
         else:
             self._match(order, levels)
 
@@ -133,7 +135,7 @@ class Broker:
             self._close(order, "cancelled", closed)
             return
         self._match(order, self._engine.reachable(order, self._now))
-        if self.halted:
+        if self._halt_arrived:
             self._close(order, "cancelled", "by_policy")
         elif ttl_ms is not None and order.ts + ttl_ms <= self._now:
             self._expire(order)
@@ -185,6 +187,10 @@ class Broker:
         for order in list(self._open.values()):
             if not order.delayed:
                 self._close(order, "cancelled", "by_policy")
+
+    def _halt(self, action: Sequence[Any]) -> None:
+        self._halt_arrived = True
+        self._cancel_all(action)
 
     def _group(self, action: Sequence[Any]) -> None:
         _, all_or_none, legs = action

@@ -106,5 +106,5 @@ class DepthEngine:
                 break
             offer = self._offer(1 - ladder, price, shown, ts)
             if shares := order.remaining if self._fills_whole else min(order.remaining, offer):
-                self._count_taken(1 - ladder, price, shares, ts)
+                self._count_taken(1 - ladder, price, min(shares, offer), ts)
                 on_fill(order, ts, order.bid, shares, "quote")

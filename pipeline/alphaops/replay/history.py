@@ -37,6 +37,8 @@ class History:
         ts, level, old, new = book.changes.T
         ladder, price = np.divmod(book.keys[level], ONE)
         unexplained = np.zeros(len(ts), np.int64)
+        # A gap empties the book, but nothing traded it away, so no print may pair with that.
+        fell = (new < old) & ~np.isin(ts, book.tops[book.tops[:, 1] == UNKNOWN, 0])
 
         print_ts, outcome, bought, print_price, shares = rows.prints.T
         print_price = np.where(bought, ONE - print_price, print_price)
@@ -45,7 +47,7 @@ class History:
         self._print_times: list[list[int]] = []
         self._growth: list[Ints] = []
         for side in (0, 1):
-            drops = _best_first(np.flatnonzero((ladder == side) & (new < old)), ts, price)
+            drops = _best_first(np.flatnonzero((ladder == side) & fell), ts, price)
             hits = np.column_stack((print_ts, print_price, shares))[outcome ^ bought == side]
             paired = pair(hits, np.column_stack((ts[drops], price[drops], old[drops] - new[drops])))
             unexplained[drops] = paired.unexplained
