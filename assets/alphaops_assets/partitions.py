@@ -1,9 +1,14 @@
 """Time partitions are UTC and include the current period."""
 
+import warnings
+
 import dagster as dg
 
 from alphaops.bench.study import Pair
 from alphaops.times import to_ms
+
+# The time of a backfill rests on backfill policies, which Dagster still calls beta on every import.
+warnings.filterwarnings("ignore", message=".*backfill_policy", category=dg.BetaWarning)
 
 DAYS = dg.DailyPartitionsDefinition(start_date="2020-01-01", timezone="UTC", end_offset=1)
 HOURS = dg.HourlyPartitionsDefinition(start_date="2020-01-01-00:00", timezone="UTC", end_offset=1)

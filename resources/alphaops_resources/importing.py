@@ -32,6 +32,7 @@ from alphaops_resources.manifest import Manifest
 
 log = logging.getLogger("alphaops")
 
+_BYTES_WORTH_A_WORD = 1 << 20
 # These tables have a part for each file and period, named import_id/period; the others, one named import_id.
 PERIODS = {RECORDED_BOOKS: HOUR, RECORDED_PRINTS: DAY}
 
@@ -88,7 +89,8 @@ def _import_file(
     if stored and (table_map is None or stored.inputs == digest(map_json)):
         return Imported(path, "unchanged", lake.read(IMPORTS, [stored]).row(0, named=True))
 
-    log.info("Reading %s", path.name)
+    if len(content) >= _BYTES_WORTH_A_WORD:
+        log.info("Reading %s", path.name)
     name = label(path.name) or ""
     recording = detect.read(content, name, table_map)
     for synthetic in _kinds(recording):

@@ -1,7 +1,5 @@
 """Commands that register and run studies."""
 
-import os
-import shlex
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -33,8 +31,8 @@ _REPLAYS = """
     FROM replays LEFT JOIN markets USING (market_id) WHERE study = $1 ORDER BY ALL
 """
 _REASONS = """
-    SELECT policy, state, reason, count(*) AS n FROM replays WHERE study = $1 AND reason IS NOT NULL
-    GROUP BY ALL QUALIFY row_number() OVER (PARTITION BY policy, state ORDER BY n DESC, reason) = 1 ORDER BY ALL
+    SELECT policy, state, first(reason ORDER BY market_id) AS reason, count(DISTINCT reason) > 1 AS varies
+    FROM replays WHERE study = $1 AND reason IS NOT NULL GROUP BY ALL ORDER BY ALL
 """
 _WINDOWS = """
     SELECT count(*) FILTER (epoch(end_ts) - epoch(start_ts) < $2 - 0.002) AS n_short, count(*) AS n,
@@ -109,7 +107,7 @@ def replay(home: Home, study: Study, workers: int | None) -> None:
         reading.show(connection.execute(_REPLAYS, [study.name]), null="-")
         terminal.say()
         for row in warehouse.rows(connection, _REASONS, study.name):
-            terminal.say("{policy} is {state}: {reason}".format(**row))
+            terminal.say(f"{row['policy']} is {row['state']}{', for one' * row['varies']}: {row['reason']}")
         windows = warehouse.rows(connection, _WINDOWS, study.name, study.episodes.minutes * 60)[0]
     terminal.say("Episodes: {n}, between {first} and {last} UTC.".format(**windows))
     if windows["n_short"]:
@@ -176,7 +174,7 @@ def demo(home: Home) -> None:
         _launch(running, home, study)
     terminal.say("\nThe data is synthetic.")
     _show_findings(home, study)
-    where, quoter = (shlex.quote(os.path.relpath(path)) for path in (home.path, folder / "quoter.py"))
+    where, quoter = terminal.shell_path(home.path), terminal.shell_path(folder / "quoter.py")
     command = terminal.command_name()
     terminal.say("\nNext:")
     terminal.say(f'  {command} sql "select repetition, verdict, reason from verdicts" --home {where}')

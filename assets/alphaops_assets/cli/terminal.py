@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
+from pathlib import Path
 from typing import Any
 
 from rich import box
@@ -83,6 +84,10 @@ def as_json(rows: Iterable[dict[str, Any]]) -> None:
     print(json.dumps(finite, indent=1))
 
 
+def shell_path(path: Path) -> str:
+    return shlex.quote(min(os.path.relpath(path), str(path.absolute()), key=len))
+
+
 def command_name() -> str:
     """How to call this program again: under `make demo` it is not on the path."""
-    return "alphaops" if shutil.which("alphaops") else shlex.quote(os.path.relpath(sys.argv[0]))
+    return "alphaops" if shutil.which("alphaops") else shell_path(Path(sys.argv[0]))

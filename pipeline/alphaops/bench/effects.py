@@ -29,7 +29,7 @@ def effects(actions: Sequence[Sequence[Any]], n_open_orders: int) -> list[Effect
 
 
 def describe(actions: Sequence[Effect]) -> str:
-    return "[" + ", ".join(map(_one, actions)) + "]" if actions else "hold"
+    return "[" + ", ".join(map(_one, actions)) + "]" if actions else "no action"
 
 
 def _one(effect: Sequence[Any]) -> str:

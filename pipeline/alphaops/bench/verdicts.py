@@ -121,5 +121,5 @@ def _breach(state: State, demand: _Demand | None, decision: Decision) -> str | N
     done = effects(decision, len(state.orders))
     if demand is None or done == demand.effects:
         return None
-    required = f"the source requires {describe(demand.effects)} ({demand.requirement.id})"
+    required = f"the requirement {demand.requirement.id!r} calls for {describe(demand.effects)}"
     return f"with {state.describe()}: {required}, but the program chose {describe(done):.600}"

@@ -1,0 +1,39 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from alphaops.policy.sandbox import Sandbox
+from alphaops.policy.sandbox_build import guest_file
+from alphaops_resources.home import HOME_VARIABLE, Home
+from alphaops_resources.lake import Lake
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(autouse=True)
+def _no_outside_settings(monkeypatch):
+    for variable in (HOME_VARIABLE, "DAGSTER_HOME", "OPENAI_API_KEY"):
+        monkeypatch.delenv(variable, raising=False)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of recorded Polymarket data, which is not part of the project."""
+    folder = ROOT / os.environ.get("ALPHAOPS_TEST_DATA", "../shared/data") / "polymarket"
+    if not folder.is_dir():
+        reason = f"no recorded data in {folder}; point ALPHAOPS_TEST_DATA at the folder that holds polymarket/"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def sandbox():
+    return Sandbox(guest_file())
+
+
+@pytest.fixture
+def lake(tmp_path):
+    home = Home(tmp_path / "home")
+    home.create()
+    return Lake(home)
