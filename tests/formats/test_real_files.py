@@ -1,0 +1,100 @@
+"""The importers on recorded Polymarket files. Expected figures are the data's own check figures."""
+
+import json
+from decimal import Decimal
+
+import pytest
+
+from alphaops.formats import detect
+from alphaops.market import books, catalog
+from alphaops.market.rebuild import encode, rebuild
+from alphaops.tables.recorded import RECORDED_BOOKS, RECORDED_MARKETS
+from wire import ingest, query
+
+
+def test_the_first_btc_recording_has_11_prints(lake, real_data):
+    ingest(lake, real_data / "ws-btc5m/poly_market.jsonl")
+    assert query(lake, "select count(*), sum(shares)::text, count(market_id) from tape") == [(11, "202.269733", 0)]
+    ingest(lake, real_data / "ws-btc5m/gamma_event_current.json")
+    assert query(lake, "select count(*), sum(shares)::text, count(market_id) from tape") == [(11, "202.269733", 11)]
+    assert query(lake, "select distinct state from book_top") == [("valid",)]
+    last = "select bid, bid_size, ask, ask_size from book_top order by ts desc limit 1"
+    assert query(lake, last) == [(0.40, 106.06, 0.41, 276.56)]
+    assert query(lake, "select count(*) from quarantine") == [(0,)]
+
+
+@pytest.mark.parametrize("name", ["poly_market.jsonl", "poly_market_collapse.jsonl"])
+def test_each_later_snapshot_equals_the_book_rebuilt_from_changes_alone(real_data, name):
+    gamma = detect.read((real_data / "ws-btc5m/gamma_fallback.json").read_bytes(), "gamma", None)
+    tokens = catalog.tokens(catalog.merge(gamma.frames[RECORDED_MARKETS]))
+    outcome = dict(tokens.select("token_id", "outcome").rows())
+    lines = [line for line in (real_data / "ws-btc5m" / name).read_text().splitlines() if line.startswith(("{", "["))]
+    frames = [json.loads(line) for line in lines]
+    fed, opened, compared = [], set(), 0
+    for message in (inner for frame in frames for inner in (frame if isinstance(frame, list) else [frame])):
+        if message["event_type"] != "book" or message["asset_id"] not in opened:
+            opened |= {message["asset_id"]} if message["event_type"] == "book" else set()
+            fed.append(message)
+            continue
+        recording = detect.read(json.dumps(fed).encode(), name, None)
+        events = books.events([recording.frames[RECORDED_BOOKS]], tokens).filter(market_id=message["market"])
+        book = rebuild(encode(events))
+        rebuilt = {int(key): int(size) for key, size in zip(book.keys, book.closing, strict=True) if size}
+        # A level's key is the price of a YES bid, or 1 plus the price of a NO bid.
+        own, other = (0, 1) if outcome[message["asset_id"]] == "YES" else (1, 0)
+        stated = {own + Decimal(level["price"]): level["size"] for level in message["bids"]}
+        stated |= {other + 1 - Decimal(level["price"]): level["size"] for level in message["asks"]}
+        assert rebuilt == {int(key * 10**6): int(Decimal(size) * 10**6) for key, size in stated.items()}
+        compared += 1
+    assert compared == 22
+
+
+def test_the_btc_folder_imports_whole(lake, real_data):
+    results = ingest(lake, real_data / "ws-btc5m")
+    assert [result.path.name for result in results if result.status == "skipped"] == ["LICENSE.txt"]
+    assert query(lake, "select count(*), sum(shares)::text from tape") == [(23, "298.795017")]
+    assert query(lake, "select distinct category, fee_rate, yes_label from markets") == [("crypto", 0.07, "Up")]
+    top = "select bid, bid_size, ask, ask_size from book_top where market_id like '{}%' order by ts {} limit 1"
+    assert query(lake, top.format("0xab772601", "asc")) == [(0.38, 207.98, 0.39, 67.41)]
+    assert query(lake, top.format("0x982eae45", "desc")) == [(0.80, 96.74, 0.81, 13.33)]
+    assert query(lake, "select source from quarantine") == [("clob_book_teardown.json",)]
+
+
+def test_the_fed_event_has_five_legs_with_books_and_last_years_winner(lake, real_data):
+    ingest(lake, real_data / "negrisk-fed")
+    tops = """
+        select count(*), sum(bid), sum(ask), bool_and(neg_risk), count(distinct event_id), max(fee_rate), max(tick)
+        from (select market_id, arg_max(bid, ts) bid, arg_max(ask, ts) ask from book_top where bid > 0 group by all)
+        join markets using (market_id)"""
+    assert query(lake, tops) == [(5, 0.999, 1.004, True, 1, 0.05, 0.001)]
+    winners = query(lake, "select yes_payout, question from settlements join markets using (market_id) order by 1 desc")
+    assert [payout for payout, _ in winners] == [1, 0, 0, 0]
+    assert winners[0][1].startswith("No change")
+
+
+def test_only_real_resolutions_become_settlements(lake, real_data):
+    folder = real_data / "market-metadata"
+    ingest(lake, *folder.glob("gamma_*.json"), *folder.glob("clob_market_*.json"))
+    settled = query(lake, "select market_id[:10], yes_payout, evidence, conflicting from settlements")
+    assert ("0x8ccc3f49", 0, "gamma", False) in settled
+    assert ("0xd57eed0d", 1, "gamma", False) in settled
+    # Those two and the two esports markets; not the ones that closed at 0.58 / 0.42 and at 0 / 0.
+    assert len(settled) == 4
+    assert query(lake, "select length(yes_token) from markets where market_id like '0x01e64a3b%'") == [(75,)]
+
+
+def test_a_clob_page_names_24_winners_and_has_one_market_without_tokens(lake, real_data):
+    ingest(lake, real_data / "market-metadata/clob_markets_page.json")
+    counts = "select (select count(*) from markets), (select count(*) from settlements), (select count(*) from quarantine)"
+    assert query(lake, counts) == [(99, 24, 1)]
+
+
+def test_single_messages_of_the_old_feed_are_read(lake, real_data):
+    folder = real_data / "market-metadata"
+    ingest(lake, *folder.glob("ws_legacy_*.json"), folder / "clob_market_open_2024.json")
+    # The book, 0.511 x 1,304.72 / 0.514 x 20,230.87, is the NO token's.
+    assert query(lake, "select bid, bid_size, ask, ask_size from book_top") == [(0.486, 20230.87, 0.489, 1304.72)]
+    assert query(lake, "select outcome, side, price, shares from tape") == [("YES", "SELL", 0.491, 85.36)]
+    # The change is a NO ask at 0.514, which is a YES bid at 0.486.
+    assert query(lake, "select side, price, size from book_events where kind = 'change'") == [("BUY", 0.486, 21574.08)]
+    assert query(lake, "select count(*) from quarantine") == [(0,)]
