@@ -19,6 +19,17 @@ class Action(tuple[Any, ...]):
 
     __slots__ = ()
 
+    def __new__(cls, *args: object, **kwargs: object) -> "Action":
+        # The engine relies on the contents, which only the action functions check.
+        raise TypeError("an action is made by a function such as buy(...), not by Action(...)")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _action, (tuple(self),)
+
+
+def _action(contents: tuple[Any, ...]) -> Action:
+    return tuple.__new__(Action, contents)
+
 
 def _scaled(name: str, value: Any, scale: int = ONE) -> int:
     if isinstance(value, bool) or not hasattr(value, "__float__"):
@@ -38,7 +49,7 @@ def _order(side: str, outcome: Any, price: Any, size: Any, tif: Any, post_only: 
         raise TypeError(f"market must be a market id, not {market!r}")
     ttl_ms = None if ttl is None else _scaled("ttl", ttl, SECOND)
     price, size = _scaled("price", price), _scaled("size", size)
-    return Action(("order", index, side, price, size, tif.upper(), bool(post_only), ttl_ms, market))
+    return _action(("order", index, side, price, size, tif.upper(), bool(post_only), ttl_ms, market))
 
 
 def buy(
@@ -72,46 +83,46 @@ def cancel(order_id: int) -> Action:
     """Cancel one open order, by its id in obs.orders."""
     if not isinstance(order_id, int) or not 0 <= order_id <= _MAX_NUMBER:
         raise TypeError(f"order_id must be the id of one of obs.orders, not {order_id!r}")
-    return Action(("cancel", int(order_id)))
+    return _action(("cancel", int(order_id)))
 
 
 def cancel_all() -> Action:
     """Cancel every open order."""
-    return Action(("cancel_all",))
+    return _action(("cancel_all",))
 
 
 def split(size: float) -> Action:
     """Turn `size` in cash into `size` shares each of YES and NO."""
-    return Action(("split", _scaled("size", size)))
+    return _action(("split", _scaled("size", size)))
 
 
 def merge(size: float) -> Action:
     """Turn `size` shares each of YES and NO into `size` in cash."""
-    return Action(("merge", _scaled("size", size)))
+    return _action(("merge", _scaled("size", size)))
 
 
 def redeem() -> Action:
     """After resolution, turn all shares into their payout."""
-    return Action(("redeem",))
+    return _action(("redeem",))
 
 
 def convert(markets: Iterable[str], size: float) -> Action:
     """Convert NO shares of several legs of a neg-risk event. Refused in an episode of one market."""
     if isinstance(markets, str) or not all(isinstance(market, str) for market in markets):
         raise TypeError(f"markets must be a list of market ids, not {markets!r}")
-    return Action(("convert", _scaled("size", size)))
+    return _action(("convert", _scaled("size", size)))
 
 
 def group(*orders: Action, all_or_none: bool = False) -> Action:
     """Send orders together, each standing alone. With all_or_none=True they are rejected as unsupported."""
     if not all(isinstance(order, Action) and order[0] == "order" for order in orders):
         raise TypeError("group takes only orders made by buy and sell")
-    return Action(("group", bool(all_or_none), orders))
+    return _action(("group", bool(all_or_none), orders))
 
 
 def halt() -> Action:
     """Cancel every open order and make no more decisions in this episode."""
-    return Action(("halt",))
+    return _action(("halt",))
 
 
 ACTIONS = (buy, sell, cancel, cancel_all, split, merge, redeem, convert, group, halt)
@@ -129,7 +140,7 @@ def checked(returned: object) -> list[Action]:
     for action in returned:
         if not isinstance(action, Action):
             raise TypeError(f"decide returned {action!r:.80} in its list, which is not an action such as buy(...)")
-        count += len(action[2]) if action[0] == "group" else 1
+        count += max(len(action[2]), 1) if action[0] == "group" else 1
     if count > MAX_ACTIONS:
         raise ValueError(f"decide returned {count} actions; the limit is {MAX_ACTIONS} a decision")
     return list(returned)

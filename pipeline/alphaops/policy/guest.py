@@ -21,6 +21,7 @@ import statistics  # noqa: F401
 import sys
 import unicodedata  # noqa: F401
 import warnings
+from importlib.machinery import PathFinder
 from typing import Any
 
 import wit_world
@@ -54,6 +55,8 @@ class WitWorld(wit_world.WitWorld):  # type: ignore[misc]
             results = [static.inspect(*arguments)]
         elif verb == "begin":
             _watch_memory()
+            # A search for a module's file would stop the interpreter, where an ImportError names the line.
+            sys.meta_path.remove(PathFinder)
             WitWorld.runtime = Runtime(Setting(*arguments), caught=(BaseException,))
         elif verb == "load":
             results = [WitWorld.runtime.load(Program(*arguments))]

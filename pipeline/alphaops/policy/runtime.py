@@ -107,6 +107,11 @@ def _fault(error: BaseException) -> Fault:
     place = f"line {line}: " if line else ""
     if isinstance(error, MemoryError):
         return Fault(ReplayState.BUDGET_EXCEEDED, place + OUT_OF_MEMORY)
+    try:
+        text = f"{error!s:.300}"
+    except Exception:
+        # The program's own __str__ can fail too.
+        text = ""
     # An object's address would make the reason depend on the batch.
-    message = re.sub(r" at 0x[0-9a-f]+", "", f"{type(error).__name__}: {error!s:.300}")
+    message = re.sub(r" at 0x[0-9a-f]+", "", f"{type(error).__name__}: {text}")
     return Fault(ReplayState.POLICY_ERROR, place + message.encode(errors="replace").decode().removesuffix(": "))

@@ -30,6 +30,9 @@ MODULES = (
     "statistics",
     "typing",
 )
+# To quote a syntax error's line, CPython opens the file of that name, and any open stops the sandbox. It gives up
+# before that on a name that cannot be encoded.
+_NO_FILE = "\ud800"
 _IMPORTABLE = {*MODULES, "__future__", "alphaops", "collections.abc"}
 _REFUSED_CALLS = {"__import__", "breakpoint", "compile", "eval", "exec", "input", "open"}
 _PLAIN_DUNDERS = {"__init__", "__name__", "__post_init__"}
@@ -60,9 +63,10 @@ def inspect(source: str, trusted: bool = False) -> Inspection:
     """A trusted program may import and call anything."""
     if len(source) > MAX_SOURCE_CHARACTERS:
         return Inspection(f"the program has {len(source):,} characters; the limit is {MAX_SOURCE_CHARACTERS:,}", False)
+    name = "<policy>" if trusted else _NO_FILE
     try:
-        tree = ast.parse(source)
-        compile(tree, "<policy>", "exec", dont_inherit=True)
+        tree = ast.parse(source, name)
+        compile(tree, name, "exec", dont_inherit=True)
     except SyntaxError as error:
         return Inspection(f"line {error.lineno or 1}: SyntaxError: {error.msg}", False)
     except (ValueError, RecursionError, MemoryError) as error:
