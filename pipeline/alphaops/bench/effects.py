@@ -9,13 +9,15 @@ from alphaops.units import OUTCOMES, SECOND, plain
 Effect = tuple[Any, ...]
 
 
-def effects(actions: Sequence[Sequence[Any]], n_open_orders: int) -> list[Effect]:
+def effects(actions: Sequence[Sequence[Any]], n_open_orders: int, market_id: str) -> list[Effect]:
     """Neighbouring orders or cancels are independent and get sorted. Actions that change nothing are dropped."""
     flat: list[Effect] = []
     still_open = set(range(1, n_open_orders + 1))
     for action in actions:
         if action[0] == "group" and not action[1]:
-            flat += map(tuple, action[2])
+            flat += [_order(leg, market_id) for leg in action[2]]
+        elif action[0] == "order":
+            flat.append(_order(action, market_id))
         elif action[0] in ("cancel", "cancel_all"):
             cancelled = still_open & {action[1]} if action[0] == "cancel" else set(still_open)
             still_open -= cancelled
@@ -26,6 +28,12 @@ def effects(actions: Sequence[Sequence[Any]], n_open_orders: int) -> list[Effect
             flat.append(tuple(action))
     runs = itertools.groupby(flat, key=lambda effect: effect[0])
     return [effect for _, run in runs for effect in sorted(run, key=repr)]
+
+
+def _order(action: Sequence[Any], market_id: str) -> Effect:
+    """Naming the episode's own market is the same as naming none."""
+    *terms, market = action
+    return (*terms, None if market == market_id else market)
 
 
 def describe(actions: Sequence[Effect]) -> str:

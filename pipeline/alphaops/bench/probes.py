@@ -10,6 +10,7 @@ from alphaops.policy.sandbox import Host
 from alphaops.policy.wire import AccountView, Decision, Fault, MarketView, Overrun, Program, Setting
 from alphaops.units import MINUTE, ONE, OUTCOMES, millionths, plain
 
+MARKET_ID = "0x" + "ab" * 32
 _STEPS = 120
 _RANDOM_STATES = 200
 _START_TS = 1_780_315_200_000
@@ -63,8 +64,8 @@ def sequences(task: Task) -> list[list[State]]:
     return runs
 
 
-def _views(state: State, step: int, rng: random.Random) -> tuple[MarketView, AccountView]:
-    """Depth, prints and costs are random, so a program that depends on them shows it."""
+def _views(state: State, before: State, step: int, rng: random.Random) -> tuple[MarketView, AccountView]:
+    """Depth, prints, costs and what is left of an order are random, so a program that depends on them shows it."""
     bids = millionths(state.yes_bid), millionths(state.no_bid)
     tick = next((tick for tick in (_CENT, _CENT // 10) if not any(bid % tick for bid in bids)), _CENT // 100)
     yes_bids, no_bids = (
@@ -77,20 +78,28 @@ def _views(state: State, step: int, rng: random.Random) -> tuple[MarketView, Acc
     left = _STEPS - step
     market = MarketView(ts, step, left - 1, left * MINUTE, tick, yes_bids, no_bids, last, trades, None)
 
-    orders = [
-        (number, OUTCOMES.index(order.outcome), order.side, millionths(order.price), *[millionths(order.size)] * 2)
-        for number, order in enumerate(state.orders, 1)
-    ]
-    reserved = sum(order.price * order.size for order in state.orders if order.side == "BUY")
-    equity = millionths(state.cash + reserved + (state.yes_position + state.no_position) / 2)
+    orders = []
+    for number, order in enumerate(state.orders, 1):
+        size = millionths(order.size)
+        remaining = rng.choice([size, size, size // 2])
+        orders.append((number, OUTCOMES.index(order.outcome), order.side, millionths(order.price), size, remaining))
+    reserved = sum(price * remaining // ONE for _, _, side, price, _, remaining in orders if side == "BUY")
+    equity = reserved + millionths(state.cash + (state.yes_position + state.no_position) / 2)
     yes, no = ((millionths(held), rng.randint(30, 70) * _CENT * bool(held)) for held in state[3:5])
-    return market, AccountView(millionths(state.cash), equity, *yes, *no, orders, [])
+    # A fill of an order that is no longer open accounts for each change of a holding.
+    changes = yes[0] - millionths(before.yes_position), no[0] - millionths(before.no_position)
+    fills = [
+        (ts - 1000, outcome, "BUY" if change > 0 else "SELL", ONE // 2, abs(change), len(orders) + 1 + outcome, 0)
+        for outcome, change in enumerate(changes)
+        if change
+    ]
+    return market, AccountView(millionths(state.cash), equity, *yes, *no, orders, fills)
 
 
 def observe(host: Host, program: Program, sequence: Sequence[State], seed: int) -> list[Decision] | Fault:
     """The program's decisions, in a fresh interpreter, up to and including its first fault. A bare fault is at load."""
     rng = random.Random(seed)
-    setting = Setting("0x" + "ab" * 32, "Will it happen?", "sports", 5 * ONE, seed % 2 * 5 * _CENT, {})
+    setting = Setting(MARKET_ID, "Will it happen?", "sports", 5 * ONE, seed % 2 * 5 * _CENT, {})
     decisions: list[Decision] | None = None
     try:
         batch = host.begin(setting)
@@ -98,7 +107,7 @@ def observe(host: Host, program: Program, sequence: Sequence[State], seed: int) 
             return fault
         decisions = []
         for step, state in enumerate(sequence):
-            market, account = _views(state, step, rng)
+            market, account = _views(state, sequence[max(step - 1, 0)], step, rng)
             decisions += batch.decide(market, [(0, account)])
             if isinstance(decisions[-1], Fault):
                 break

@@ -1,7 +1,9 @@
 """Does the program do what the idea said? Judged by its effect on constructed states, never by its text."""
 
+import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -39,6 +41,8 @@ class Checker:
         self._task = task
         self._host = host
         self._rules = [requirement for requirement in task.requirements if requirement.when]
+        if problem := host.inspect(_as_program(self._rules)).problem:
+            raise self._broken("cannot run", problem)
         self._sequences = probes.sequences(task)
         self._demands = [self._demanded(sequence, seed) for seed, sequence in enumerate(self._sequences)]
         reached = {demand.requirement.id for demands in self._demands for demand in demands if demand}
@@ -46,21 +50,23 @@ class Checker:
 
     def _demanded(self, sequence: Sequence[State], seed: int) -> list[_Demand | None]:
         """The requirements run in the sandbox as one program, whose first action names the one that applied."""
-        branches = [
-            f"    if ({rule.when}\n):\n        return [cancel({number}), *({rule.then}\n)]\n"
-            for number, rule in enumerate(self._rules)
-        ]
-        program = Program(f"def decide(obs, memory):\n{''.join(branches)}    return []\n")
-        problem = self._host.inspect(program).problem
-        decisions = Fault("", problem) if problem else probes.observe(self._host, program, sequence, seed)
+        decisions = probes.observe(self._host, _as_program(self._rules), sequence, seed)
         demands: list[_Demand | None] = []
         for state, decision in zip(sequence, [decisions] if isinstance(decisions, Fault) else decisions, strict=False):
             if isinstance(decision, Fault):
-                cause = decision.reason.partition(": ")[2] if decision.reason.startswith("line ") else decision.reason
-                raise BadInput(f"task {self._task.id}: a when or then fails with {state.describe()}: {cause}")
+                raise self._broken(f"fails with {state.describe()}", decision.reason)
             rule = self._rules[int(decision[0][1])] if decision else None
-            demands.append(_Demand(rule, effects(decision[1:], len(state.orders))) if rule else None)
+            demands.append(_Demand(rule, _effects(decision[1:], state)) if rule else None)
         return demands
+
+    def _broken(self, how: str, reason: str) -> BadInput:
+        """The task's author never sees the rules' program, so a line of it is reported as its requirement."""
+        culprit = "a when or then"
+        if place := re.match(r"line (\d+): ", reason):
+            last_lines = accumulate((_branch(0, rule).count("\n") for rule in self._rules), initial=1)
+            rule = self._rules[min(sum(last < int(place[1]) for last in last_lines), len(self._rules)) - 1]
+            culprit, reason = f"the when or then of {rule.id!r}", reason[place.end() :]
+        return BadInput(f"task {self._task.id}: {culprit} {how}: {reason}")
 
     def judge_answer(self, answer: Answer) -> Verdict:
         if answer.state in (VerdictState.PENDING, VerdictState.NO_ANSWER):
@@ -101,7 +107,7 @@ class Checker:
                 if breach := _breach(state, demand, decision):
                     reason = self._alone(program, state) or f"at step {step} of a sequence, {breach}"
                     return Verdict(VerdictState.FAIL, "source", reason, n_probes), []
-                seen += effects(decision, len(state.orders))
+                seen += _effects(decision, state)
         if not seen and not self._unchecked:
             return Verdict(VerdictState.FAIL, "source", "the program holds in every state", n_probes), []
         if self._unchecked:
@@ -115,10 +121,23 @@ class Checker:
         return None if isinstance(decisions, Fault) else _breach(state, self._demanded([state], 0)[0], decisions[0])
 
 
+def _branch(number: int, rule: Requirement) -> str:
+    return f"    if ({rule.when}\n):\n        return [cancel({number}), *({rule.then}\n)]\n"
+
+
+def _as_program(rules: Sequence[Requirement]) -> Program:
+    branches = "".join(_branch(number, rule) for number, rule in enumerate(rules))
+    return Program(f"def decide(obs, memory):\n{branches}    return []\n")
+
+
+def _effects(actions: Sequence[Sequence[Any]], state: State) -> list[Effect]:
+    return effects(actions, len(state.orders), probes.MARKET_ID)
+
+
 def _breach(state: State, demand: _Demand | None, decision: Decision) -> str | None:
     if isinstance(decision, Fault):
         return f"with {state.describe()}: the program stopped: {decision.reason}"
-    done = effects(decision, len(state.orders))
+    done = _effects(decision, state)
     if demand is None or done == demand.effects:
         return None
     required = f"the requirement {demand.requirement.id!r} calls for {describe(demand.effects)}"
