@@ -9,7 +9,9 @@ from alphaops.bench import scripted
 
 def completion(content, finish_reason="stop", **message):
     choice = {"message": {"role": "assistant", "content": content, **message}, "finish_reason": finish_reason}
-    return 200, json.dumps({"model": "served-1", "choices": [choice], "usage": {"prompt_tokens": 1000, "completion_tokens": 200}})
+    return 200, json.dumps(
+        {"model": "served-1", "choices": [choice], "usage": {"prompt_tokens": 1000, "completion_tokens": 200}}
+    )
 
 
 def answer(repetition):

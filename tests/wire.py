@@ -33,7 +33,9 @@ def change(seconds, side, price, size, bid=None, ask=None):
     other = "SELL" if side == "BUY" else "BUY"
     rows = [(YES, side, price, bid, ask), (NO, other, flipped(price), flipped(ask), flipped(bid))]
     keys = ("asset_id", "side", "price", "best_bid", "best_ask")
-    changes = [{k: str(v) for k, v in zip(keys, row, strict=True) if v is not None} | {"size": str(size)} for row in rows]
+    changes = [
+        {k: str(v) for k, v in zip(keys, row, strict=True) if v is not None} | {"size": str(size)} for row in rows
+    ]
     return message(seconds, "price_change", price_changes=changes)
 
 
@@ -43,7 +45,13 @@ def trade(seconds, side, price, size, token=YES, **fields):
 
 def gamma(**fields):
     tokens = json.dumps([YES, NO])
-    return {"conditionId": MARKET, "question": "Will it?", "outcomes": '["Yes", "No"]', "clobTokenIds": tokens, **fields}
+    return {
+        "conditionId": MARKET,
+        "question": "Will it?",
+        "outcomes": '["Yes", "No"]',
+        "clobTokenIds": tokens,
+        **fields,
+    }
 
 
 def write(path, *records):

@@ -27,7 +27,10 @@ class Home:
 
     @classmethod
     def locate(cls, given: Path | None = None, default: str = DEFAULT_HOME) -> "Home":
-        return cls(Path(given or os.environ.get(HOME_VARIABLE) or default).expanduser().resolve())
+        path = Path(given or os.environ.get(HOME_VARIABLE) or default).expanduser().resolve()
+        if "?" in str(path):
+            raise BadInput(f"{path} cannot be used as a home: DuckDB and SQLite take a ? for the end of a path")
+        return cls(path)
 
     @property
     def lake(self) -> Path:

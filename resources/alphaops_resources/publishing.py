@@ -71,8 +71,8 @@ def build_catalog(connection: duckdb.DuckDBPyConnection, folder: Path, manifest:
 
 
 def _select(table: Table, folder: Path, entries: Sequence[Entry]) -> str:
-    # DuckDB reads [, * and ? in a file's path as a pattern.
-    literal = {ord(character): f"[{character}]" for character in "[*?"}
+    # DuckDB reads [ and * in a file's path as a pattern.
+    literal = {ord(character): f"[{character}]" for character in "[*"}
     files = [warehouse.quoted(str(folder / entry.path).translate(literal)) for entry in entries if entry.path]
     if not files:
         nulls = ", ".join(f'NULL::{sql} AS "{name}"' for name, sql in table.sql_types.items())

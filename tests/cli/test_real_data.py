@@ -39,7 +39,8 @@ def nhl(real_data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("nhl")
     tokens = {token[:8]: token for token in pl.read_parquet(real_data / "nhl-deltas/*.parquet")["asset_id"].unique()}
     markets = [
-        f'[[markets]]\nmarket_id = "nhl-{yes}"\nyes_token = "{tokens[yes]}"\nno_token = "{tokens[no]}"\ncategory = "sports"\n'
+        f'[[markets]]\nmarket_id = "nhl-{yes}"\nyes_token = "{tokens[yes]}"\nno_token = "{tokens[no]}"\n'
+        'category = "sports"\n'
         for yes, no in NHL_PAIRS
     ]
     (folder / "map.toml").write_text(NHL_COLUMNS + "".join(markets))
@@ -107,7 +108,7 @@ def test_the_whole_chain_runs_on_the_nhl_markets(nhl, tmp_path):
     slots = "select verdict, count(*), count(net_pnl) > 0 from replays where study = 'chain' group by all order by all"
     assert nhl.sql(slots) == [("fail", 6, True), ("not_runnable", 6, False), ("pass", 6, True)]
     [(mean, evaluated)] = nhl.sql("select avg(net_pnl) / 1000, count(net_pnl) from replays where study = 'chain'")
-    figure = "select value, n_eligible, n_planned from metrics where study = 'chain' and grouping = 'model' and metric = '{}'"
+    figure = "select value, n_eligible, n_planned from metrics where grouping = 'model' and metric = '{}'"
     assert nhl.sql(figure.format("pass_rate")) == [(pytest.approx(1 / 3), 3, 3)]
     assert nhl.sql(figure.format("net_roi_mean")) == [(pytest.approx(mean), evaluated, 18)]
     assert "33% of 3 attempts did what the idea said" in (nhl.home / "reports/chain.html").read_text()

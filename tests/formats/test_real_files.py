@@ -85,7 +85,9 @@ def test_only_real_resolutions_become_settlements(lake, real_data):
 
 def test_a_clob_page_names_24_winners_and_has_one_market_without_tokens(lake, real_data):
     ingest(lake, real_data / "market-metadata/clob_markets_page.json")
-    counts = "select (select count(*) from markets), (select count(*) from settlements), (select count(*) from quarantine)"
+    counts = (
+        "select (select count(*) from markets), (select count(*) from settlements), (select count(*) from quarantine)"
+    )
     assert query(lake, counts) == [(99, 24, 1)]
 
 

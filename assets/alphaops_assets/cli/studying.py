@@ -79,13 +79,16 @@ def _register(running: Launcher, home: Home, study: Study) -> None:
     partitions.add_pairs(running.instance, study.pairs())
 
 
-def _preflight(home: Home, study: Study, refresh: bool, origin: Path | None) -> estimates.Estimate:
+def _preflight(home: Home, study: Study, refresh: bool, origin: Path | None, calls: bool = False) -> estimates.Estimate:
     """Finds bad input before anything is stored or paid for."""
     if not home.lake.is_dir():
         raise BadInput(warehouse.no_home(home))
     read_settings(home)
     try:
-        return estimates.estimate(Lake(home), study, refresh)
+        estimate = estimates.estimate(Lake(home), study, refresh)
+        if calls:
+            estimate.require_keys()
+        return estimate
     except BadInput as error:
         raise BadInput(f"{origin}: {error}" if origin else str(error)) from None
 
@@ -119,7 +122,7 @@ def replay(home: Home, study: Study, workers: int | None) -> None:
 
 def run(home: Home, path: Path, refresh: bool) -> None:
     study = read_study(path)
-    _preflight(home, study, refresh, path).require_keys()
+    _preflight(home, study, refresh, path, calls=True)
     with launcher(home) as running:
         _launch(running, home, study, refresh)
     _show_findings(home, study)

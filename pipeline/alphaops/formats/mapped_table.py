@@ -70,8 +70,12 @@ def read(cells: pl.DataFrame, table_map: TableMap, out: Collector) -> Recording:
 
     out.add_frame(RECORDED_PRINTS, frame.filter(pl.col("kind") == "trade"))
     books = frame.filter(pl.col("kind") != "trade")
-    out.add_frame(RECORDED_BOOKS, _book_rows(books, "bids" in cells.columns, table_map.table.top_levels_only))
-    out.cover("trades" if books.is_empty() else "feed")
+    lost_levels = faulty.filter(pl.col("kind") == "snapshot").select(_SUBJECT).unique().with_columns(cut=True)
+    books = books.join(lost_levels, on=_SUBJECT, how="left", nulls_equal=True, maintain_order="left")
+    books = books.with_columns(pl.col("cut").fill_null(table_map.table.top_levels_only))
+    out.add_frame(RECORDED_BOOKS, _book_rows(books, "bids" in cells.columns))
+    span = frame.select(pl.col("ts").min().alias("first"), pl.col("ts").max()).row(0)
+    out.cover("trades" if books.is_empty() else "feed", *span)
     return out.finish("mapped table")
 
 
@@ -136,8 +140,11 @@ def _read_columns(rows: _Rows, table_map: TableMap) -> None:
     rows.read("tx_hash", "tx_hash", lambda cell: values.identifier(cell, "hash") if cell else None, pl.String)
 
 
-def _book_rows(books: pl.DataFrame, whole_books: bool, top_levels_only: bool) -> pl.DataFrame:
-    """A snapshot is one row with both sides, or all the snapshot rows of one token and time."""
+def _book_rows(books: pl.DataFrame, whole_books: bool) -> pl.DataFrame:
+    """A snapshot is one row with both sides, or all the snapshot rows of one token and time.
+
+    One that is cut to its top levels, or that lost a level to quarantine, gives only a partial book.
+    """
     snapshots = books.filter(pl.col("kind") == "snapshot").drop("best_bid", "best_ask")
     if whole_books:
         sides = [
@@ -150,10 +157,10 @@ def _book_rows(books: pl.DataFrame, whole_books: bool, top_levels_only: bool) ->
         levels = pl.concat(sides)
     else:
         levels = snapshots.with_columns(pl.col("row").min().over(_SUBJECT))
-    marker = "top_snapshot" if top_levels_only else "snapshot"
+    marker = pl.when("cut").then(pl.lit("top_snapshot")).otherwise(pl.lit("snapshot"))
     markers = snapshots if whole_books else levels.unique("row", keep="first")
     parts = [
-        markers.select("row", *_SUBJECT, kind=pl.lit(marker)),
+        markers.select("row", *_SUBJECT, kind=marker),
         levels.with_columns(kind=pl.lit("level")),
         books.filter(pl.col("kind") == "change"),
     ]

@@ -71,11 +71,11 @@ class Collector:
         self._pack(table)
         return pl.concat(self._frames[table])
 
-    def cover(self, source: str) -> None:
+    def cover(self, source: str, start_ts: int, end_ts: int) -> None:
         """A recording covers, for every market in it, the span from its first message to its last."""
-        seen = pl.concat(self.frame(table).select("ts", *_SUBJECT) for table in (RECORDED_BOOKS, RECORDED_PRINTS))
-        span = {"source": pl.lit(source), "start_ts": pl.lit(seen["ts"].min()), "end_ts": pl.lit(seen["ts"].max())}
-        self.add_frame(RECORDED_SPANS, seen.select(_SUBJECT).unique(maintain_order=True).with_columns(**span))
+        seen = pl.concat(self.frame(table).select(_SUBJECT) for table in (RECORDED_BOOKS, RECORDED_PRINTS))
+        span = {"source": pl.lit(source), "start_ts": pl.lit(start_ts), "end_ts": pl.lit(end_ts)}
+        self.add_frame(RECORDED_SPANS, seen.unique(maintain_order=True).with_columns(**span))
 
     def finish(self, format: str) -> Recording:
         return Recording(format, {table: self.frame(table) for table in TABLES})

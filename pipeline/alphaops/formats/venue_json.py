@@ -10,12 +10,11 @@ from alphaops.tables.market import QUARANTINE
 
 Object = dict[str, Any]
 
-_WEBSOCKET = "websocket recording"
-
 
 def read(records: Iterable[Record], out: Collector) -> Recording:
+    feed = websocket.Reader()
     readers: list[tuple[str, Callable[[Object], bool], Callable[[Object, Collector], None]]] = [
-        (_WEBSOCKET, websocket.recognises, websocket.Reader()),
+        ("websocket recording", websocket.recognises, feed),
         ("Gamma markets", gamma.recognises, gamma.read_market),
         ("CLOB markets", clob.recognises_market, clob.read_market),
         ("CLOB markets", clob.recognises_short_market, clob.read_short_market),
@@ -41,8 +40,8 @@ def read(records: Iterable[Record], out: Collector) -> Recording:
         raise Unrecognised("it holds no websocket message, Gamma or CLOB market, or book; a table needs --map")
     if not usable:
         raise Damaged("no row can be used; {location}: {reason}".format(**out.frame(QUARANTINE).row(0, named=True)))
-    if _WEBSOCKET in formats:
-        out.cover("feed")
+    if feed.span:
+        out.cover("feed", *feed.span)
     return out.finish(" and ".join(formats))
 
 

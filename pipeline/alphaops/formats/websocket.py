@@ -105,6 +105,8 @@ class Reader:
     """Reads one file's messages."""
 
     def __init__(self) -> None:
+        # The times of the earliest and the latest message that could be used.
+        self.span: tuple[int, int] | None = None
         self._matches: set[tuple[Any, ...]] = set()
         self._kinds: dict[str, Callable[[Message, Collector], object]] = {
             "book": read_book,
@@ -121,6 +123,9 @@ class Reader:
         if read is None:
             raise ValueError(f"unknown event_type {message['event_type']!r:.40}")
         read(message, out)
+        ts = values.epoch(message["timestamp"])
+        first, last = self.span or (ts, ts)
+        self.span = min(first, ts), max(last, ts)
 
     def _trade(self, message: Message, out: Collector) -> None:
         ts, market = _when_and_where(message)

@@ -1,0 +1,127 @@
+"""Whatever is done to a file, reading it ends in rows or in a refusal that names a cause, never in a crash."""
+
+import gzip
+import io
+import json
+import random
+
+import polars as pl
+import pytest
+
+from alphaops.errors import BadInput
+from alphaops.formats import detect
+from alphaops.formats.recording import Damaged, Unrecognised
+from alphaops.formats.table_map import TableMap
+from alphaops.userfiles import read_toml
+from commands import EXAMPLES
+from wire import MARKET, NO, YES, book, change, gamma, ingest, message, trade, write
+
+RECORDS = [
+    gamma(closed=True, outcomePrices='["1", "0"]', feeSchedule={"rate": 0.05, "exponent": 1}, events=[{"id": "1"}]),
+    {"id": "7", "tags": [{"slug": "sports"}], "markets": [gamma(orderMinSize=5, secondsDelay=3, endDate="2026-01-01")]},
+    {"condition_id": MARKET, "tokens": [{"token_id": YES, "winner": True}, {"token_id": NO}], "tags": ["Tech"]},
+    {"c": MARKET, "t": [{"t": YES, "o": "Yes"}, {"t": NO, "o": "No"}], "mts": 0.01, "fd": {"r": 0.05, "e": 1}},
+    book(0, {0.4: 10}, {0.45: 20}, tick_size="0.01"),
+    change(1, "BUY", 0.41, 5, bid=0.41, ask=0.45),
+    trade(2, "BUY", 0.45, 1, transaction_hash="0x01"),
+    message(3, "tick_size_change", old_tick_size="0.01", new_tick_size="0.001"),
+    message(4, "new_market", assets_ids=[YES, NO], outcomes=["Yes", "No"], event_message={"id": "1"}),
+    message(5, "market_resolved", winning_asset_id=YES),
+]
+ODD_VALUES = [
+    None,
+    True,
+    -1,
+    1e308,
+    10**400,
+    "",
+    "x",
+    "\ud800",
+    "[",
+    "²",
+    "inf",
+    "0001-01-01",
+    [],
+    [[]],
+    [None],
+    {},
+    {"a": {}},
+]
+LINES = "".join(json.dumps(record) + "\n" for record in RECORDS).encode()
+
+
+def parquet():
+    buffer = io.BytesIO()
+    pl.read_csv(EXAMPLES / "trades-and-quotes.csv").write_parquet(buffer)
+    return buffer.getvalue()
+
+
+def outcome(content, table_map=None):
+    try:
+        recording = detect.read(content, "file", table_map)
+    except (Damaged, Unrecognised) as refusal:
+        assert str(refusal)
+        return "refused"
+    for table, frame in recording.frames.items():
+        if len(frame):
+            table.schema.validate(frame)
+    return "read"
+
+
+def with_odd_value(value, rng):
+    if isinstance(value, dict | list) and value and rng.random() < 0.85:
+        copy = value.copy()
+        key = rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
+        copy[key] = with_odd_value(value[key], rng)
+        return copy
+    return rng.choice(ODD_VALUES)
+
+
+def test_any_value_in_any_field_of_the_venues_json():
+    rng = random.Random(1)
+    odd = [with_odd_value(record, rng) for record in RECORDS for _ in range(600)]
+    assert outcome(LINES + "".join(json.dumps(record) + "\n" for record in odd).encode()) == "read"
+
+
+@pytest.mark.parametrize("kind", ["recording", "csv", "parquet"])
+def test_any_bytes_changed_or_cut(kind):
+    content = {"recording": LINES, "csv": (EXAMPLES / "trades-and-quotes.csv").read_bytes(), "parquet": parquet()}[kind]
+    table_map = None if kind == "recording" else read_toml(EXAMPLES / "map.toml", TableMap)
+    rng, seen = random.Random(2), set()
+    for _ in range(60):
+        damaged = bytearray(content[: rng.choice([None, None, rng.randrange(len(content))])] or b" ")
+        for _ in range(rng.randrange(4)):
+            damaged[rng.randrange(len(damaged))] = rng.choice(b'\x00\xff",;\n[{-.e9')
+        seen.add(outcome(bytes(damaged), table_map))
+    assert seen == {"read", "refused"}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (b" \r\n\n", "empty"),
+        (gzip.compress(b""), "empty"),
+        (b"Dear diary", "not the venue's JSON"),
+        (b"\x89PNG\r\n\x1a\n\x00\x00\x81", "neither text nor Parquet"),
+        (b'{"hello": "world"}', "no websocket message"),
+        (b"[]", "no websocket message"),
+        (b"a,b\n1,2\n", "needs --map"),
+        (parquet(), "needs --map"),
+        (parquet()[:-20], "Parquet file is cut off"),
+        (LINES[:-20], "cut off in the middle of line 10"),
+        (gzip.compress(LINES)[:-20], "gzip file is cut off"),
+        (json.dumps(RECORDS, indent=1).encode()[:-20], "JSON is cut off"),
+        (json.dumps(RECORDS).encode()[:-20], "JSON is cut off"),
+        (b'{"a":' * 100_000, "nested too deeply"),
+        (json.dumps(trade(1, "BUY", 2, 1)).encode(), "no row can be used; line 1: price 2"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_one_bad_file_stops_the_import_and_leaves_the_lake_as_it_was(lake, tmp_path, content, cause):
+    ingest(lake, write(tmp_path / "first.json", gamma()))
+    before = {path: path.read_bytes() for path in lake.home.lake.rglob("*") if path.is_file()}
+    (tmp_path / "bad.dat").write_bytes(content)
+    with pytest.raises(BadInput, match=f"bad.dat: .*{cause}"):
+        ingest(lake, write(tmp_path / "good.jsonl", trade(1, "BUY", 0.5, 1)), tmp_path / "bad.dat")
+    assert {path: path.read_bytes() for path in lake.home.lake.rglob("*") if path.is_file()} == before
