@@ -247,7 +247,6 @@ class PlainEngine:
             self._match(order, expiry)
 
     def _refusal(self, order, ttl, market):
-        others = [other for other in self._open() if other.book_side != order.book_side]
         rules = {
             "unknown_market": market not in (None, self.facts["market_id"]),
             "resolved": self.resolved,
@@ -258,12 +257,16 @@ class PlainEngine:
             "below_min_size": order.size < self.facts["min_size"],
             "post_only_must_rest": order.post_only and order.tif in ("FAK", "FOK"),
             "invalid_ttl": order.tif == "GTD" if ttl is None else ttl <= 0,
-            "self_cross": any(order.accepts(other.limit) for other in others),
+            "self_cross": self._crosses_own(order),
             "post_only_would_cross": order.post_only and self._takeable(order),
             "insufficient_cash": order.side == "BUY" and self._backing(order) > self._free_cash(),
             "insufficient_shares": order.side == "SELL" and order.size > self._free_shares(order.outcome),
         }
         return next((reason for reason, broken in rules.items() if broken), None)
+
+    def _crosses_own(self, order):
+        resting = [other for other in self.rested if other.status == "open" and other.book_side != order.book_side]
+        return any(order.accepts(other.limit) for other in resting)
 
     def _match(self, order, expiry):
         if order.status != "open":
@@ -282,6 +285,8 @@ class PlainEngine:
             return
         if order.tif in ("FAK", "FOK"):
             order.end("cancelled", "no_liquidity")
+        elif self._crosses_own(order):
+            order.end("cancelled", "self_cross")
         elif self.halted:
             order.end("cancelled", "by_policy")
         elif expiry is not None and expiry <= self.now:

@@ -6,7 +6,7 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from alphaops.bench.study import Pair, Revision, Study
+from alphaops.bench.study import OWN_PROGRAMS, Pair, Revision, Study
 from alphaops.errors import BadInput
 from alphaops.metrics.aggregate import figures
 from alphaops.tables.results import CANDIDATES, EPISODES, METRICS, REPLAYS, TASKS, VERDICTS
@@ -39,21 +39,40 @@ class ReplaysConfig(StudyConfig):
 
 
 def _chosen(lake: Lake, config: StudyConfig) -> list[Study]:
-    """Trusted programs run outside the sandbox, so only when their study is named."""
-    return [study for study in studies.registered(lake, config.study) if config.study or not study.trusted]
+    """A study made by `alphaops replay`, which may hold trusted programs, runs only when it is named."""
+    return [study for study in studies.registered(lake, config.study) if config.study or not study.follows_data]
+
+
+def _opened(lake: Lake, chosen: list[Study], config: StudyConfig, refresh: bool = False) -> list[Revision]:
+    """A study that cannot be run stops the run only if it was named."""
+    revisions = []
+    for study in chosen:
+        try:
+            revisions.append(studies.open_revision(lake, study, refresh))
+        except BadInput as error:
+            if config.study:
+                raise
+            dg.get_dagster_logger().warning("Passing over the study %s: %s", study.name, error)
+    return revisions
 
 
 def _work(context: dg.AssetExecutionContext, lake: Lake, config: StudyConfig) -> Work:
     wanted = partitions.pairs(context)
-    held = [(study, [pair for pair in study.pairs() if pair in wanted]) for study in _chosen(lake, config)]
-    return [(studies.open_revision(lake, study), pairs) for study, pairs in held if pairs]
+    holding = [study for study in _chosen(lake, config) if wanted.intersection(study.pairs())]
+    return [(opened, sorted(wanted.intersection(opened.study.pairs()))) for opened in _opened(lake, holding, config)]
 
 
 def _of_pairs(lake: Lake, table: Table, work: Work, **more: Any) -> Result:
     manifest = lake.manifest()
     entries = [entry for revision, pairs in work for entry in studies.entries(manifest, table.name, revision, pairs)]
-    names = ", ".join(revision.study.name for revision, _ in work) or "no registered study holds this partition"
+    names = ", ".join(revision.study.name for revision, _ in work) or "none"
     return Result(metadata=summary(lake, table, entries, studies=names, **more))
+
+
+def _replay(home: HomeResource, config: ReplaysConfig, work: Work) -> Result:
+    workers = config.workers or read_settings(home.home).workers
+    executed = sum(replaying.fill_slots(home.lake, revision, pairs, workers) for revision, pairs in work)
+    return _of_pairs(home.lake, REPLAYS, work, executed=executed)
 
 
 def _latest(lake: Lake, config: StudyConfig) -> list[Revision]:
@@ -74,15 +93,9 @@ def _of_studies(lake: Lake, table: Table, config: StudyConfig) -> Result:
     deps=[market.coverage, market.book_top, market.settlements, market.markets],
     metadata=columns(EPISODES),
 )
-def episodes(context: dg.AssetExecutionContext, config: EpisodesConfig, home: HomeResource) -> Result:
+def episodes(config: EpisodesConfig, home: HomeResource) -> Result:
     """One row per market and window of a study. A first run freezes them, with the study's tasks and sandbox."""
-    for study in _chosen(home.lake, config):
-        try:
-            studies.open_revision(home.lake, study, config.refresh)
-        except BadInput as error:
-            if config.study:
-                raise
-            context.log.warning(f"Passing over {study.name}: {error}")
+    _opened(home.lake, _chosen(home.lake, config), config, config.refresh)
     return _of_studies(home.lake, EPISODES, config)
 
 
@@ -115,13 +128,17 @@ def verdicts(context: dg.AssetExecutionContext, config: StudyConfig, home: HomeR
 @_pair_asset(deps=[verdicts, episodes], metadata=columns(REPLAYS))
 def replays(context: dg.AssetExecutionContext, config: ReplaysConfig, home: HomeResource) -> Result:
     """One row per program and episode, always, with its orders and fills. Only missing executions are run."""
-    work = _work(context, home.lake, config)
-    workers = config.workers or read_settings(home.home).workers
-    executed = sum(replaying.fill_slots(home.lake, revision, pairs, workers) for revision, pairs in work)
-    return _of_pairs(home.lake, REPLAYS, work, executed=executed)
+    return _replay(home, config, _work(context, home.lake, config))
 
 
-@dg.asset(group_name="results", deps=[verdicts, replays], metadata=columns(METRICS))
+@dg.asset(group_name="benchmark", deps=[episodes], metadata=columns(REPLAYS))
+def own_replays(config: ReplaysConfig, home: HomeResource) -> Result:
+    """The rows of the table replays for users' own programs, which have no task or model to be partitioned by."""
+    chosen = [study for study in _chosen(home.lake, config) if study.policies]
+    return _replay(home, config, [(revision, [OWN_PROGRAMS]) for revision in _opened(home.lake, chosen, config)])
+
+
+@dg.asset(group_name="results", deps=[verdicts, replays, own_replays], metadata=columns(METRICS))
 def metrics(config: StudyConfig, home: HomeResource) -> Result:
     """One row per figure and group, over all of a study's partitions, with both denominators."""
     lake = home.lake

@@ -21,6 +21,7 @@ _TABLES = {
     "candidates": (results.CANDIDATES,),
     "verdicts": (results.VERDICTS,),
     "replays": (results.REPLAYS, *results.JOURNALS),
+    "own_replays": (results.REPLAYS, *results.JOURNALS),
     "metrics": (results.METRICS,),
     "studies": (results.STUDIES,),
 }

@@ -21,6 +21,11 @@ JOBS = [
         dg.AssetSelection.groups("benchmark", "results"),
         description="Generates, checks and replays a task and model for the registered studies that hold them.",
     ),
+    dg.define_asset_job(
+        "replay_programs",
+        _select(bench.episodes, bench.own_replays) | dg.AssetSelection.groups("results"),
+        description="Replays users' own programs.",
+    ),
     dg.define_asset_job("list_studies", _PUBLISH, description="Publishes the state of every registered study."),
     dg.define_asset_job("write_reports", _PUBLISH | _select(results.report), description="Writes the HTML reports."),
 ]

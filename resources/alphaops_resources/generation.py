@@ -10,7 +10,7 @@ from typing import Any
 
 from alphaops.bench import scripted
 from alphaops.bench.answers import Answer, NotACompletion, read_completion
-from alphaops.bench.study import OWN_PROGRAMS, SCRIPTED, Attempt, Model, Pair, Revision
+from alphaops.bench.study import SCRIPTED, Attempt, Model, Pair, Revision
 from alphaops.bench.verdicts import Checker
 from alphaops.tables.results import CANDIDATES, VERDICTS
 from alphaops_resources import studies
@@ -103,7 +103,7 @@ def generate(lake: Lake, revision: Revision, pairs: Sequence[Pair]) -> None:
 
 def judge(lake: Lake, revision: Revision, pairs: Sequence[Pair]) -> None:
     checkers: dict[str, Checker] = {}
-    for pair in (pair for pair in pairs if pair != OWN_PROGRAMS):
+    for pair in pairs:
         manifest, part = lake.manifest(), studies.part(revision, pair)
         candidates = manifest.tables[CANDIDATES.name][part]
         if manifest.tables[VERDICTS.name][part].inputs == candidates.digest:

@@ -32,7 +32,7 @@ from alphaops_resources.manifest import Manifest
 
 log = logging.getLogger("alphaops")
 
-_BYTES_WORTH_A_WORD = 1 << 20
+_BYTES_WORTH_A_WORD = 8 << 20
 # These tables have a part for each file and period, named import_id/period; the others, one named import_id.
 PERIODS = {RECORDED_BOOKS: HOUR, RECORDED_PRINTS: DAY}
 

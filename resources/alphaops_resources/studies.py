@@ -97,7 +97,7 @@ def open_revision(lake: Lake, study: Study, refresh: bool = False) -> Revision:
         else:
             number = old.number if study.only_adds_to(old.study) else old.number + 1
             new = old.model_copy(update={"number": number, "study": study, "prompts": asked | old.prompts})
-        _write(commit, new, done=old.study.pairs() if old and old.number == new.number else [])
+        _write(commit, new, done=old.study.stored_pairs() if old and old.number == new.number else [])
         return new
 
 
@@ -115,7 +115,7 @@ def _write(commit: Commit, revision: Revision, done: list[Pair]) -> None:
     commit.put(EPISODES, part(revision), slots.episode_rows(revision))
     tasks = [revision.columns | task.model_dump() | {"task": task.id} for task in revision.study.tasks]
     commit.put(TASKS, part(revision), TASKS.frame(tasks))
-    for pair in sorted(set(revision.study.pairs()) - set(done)):
+    for pair in sorted(set(revision.study.stored_pairs()) - set(done)):
         attempts = [revision.columns | attempt._asdict() for attempt in revision.study.attempts(pair)]
         candidates = CANDIDATES.frame(row | Answer("pending", NOT_ASKED)._asdict() for row in attempts)
         verdicts = VERDICTS.frame(row | Verdict(VerdictState.PENDING, "call", NOT_ASKED)._asdict() for row in attempts)

@@ -97,6 +97,17 @@ def test_own_bids_for_yes_and_no_may_not_sum_to_one(price, ending):
     assert endings(wide_market().run(f'buy("YES", 0.30, 10), buy("NO", {price}, 10)')) == [OPEN, ending]
 
 
+def test_both_asks_can_be_taken_at_once_since_a_delayed_order_is_not_on_the_book():
+    outcome = Scene({0.40: 50}, {0.45: 50}).run('buy("YES", 0.45, 10), buy("NO", 0.60, 10)', taker_delay_ms=250)
+    assert fills(outcome) == [(0.25, 0.45, 10), (0.25, 0.60, 10)]
+
+
+def test_what_is_left_of_a_delayed_order_may_not_rest_across_an_own_order():
+    outcome = Scene({0.40: 50}, {0.45: 6}).run('buy("YES", 0.45, 10), buy("NO", 0.55, 10)', taker_delay_ms=250)
+    assert fills(outcome) == [(0.25, 0.45, 6)]
+    assert endings(outcome) == [("cancelled", "self_cross"), OPEN]
+
+
 def test_a_post_only_order_may_rest_at_a_level_that_the_policy_has_emptied():
     assert endings(market().run('buy("YES", 0.40, 500), buy("YES", 0.40, 10, post_only=True)')) == [FILLED, OPEN]
 

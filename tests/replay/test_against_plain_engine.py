@@ -320,7 +320,7 @@ def test_the_random_cases_hold_every_way_for_an_order_or_a_replay_to_end(cases):
         for *_, status, reason in case.outcome.orders:
             reasons[status].add(reason)
     assert set(reasons) == {"open", "filled", "expired", "cancelled", "rejected"}
-    assert reasons["cancelled"] == {"by_policy", "no_liquidity", "resolved", "book_gap", "book_crossed"}
+    assert reasons["cancelled"] == {"by_policy", "no_liquidity", "resolved", "book_gap", "book_crossed", "self_cross"}
     assert len(reasons["rejected"]) == 14
     states = {case.outcome.state for case in cases}
     assert states == {"evaluated", "no_orders", "no_fill", "unvalued", "input_unavailable"}

@@ -13,6 +13,7 @@ def serve(home: Home, port: int) -> None:
     home.create()
     complain(f"Starting Dagster for {home.path} at http://127.0.0.1:{port} (Ctrl-C stops it)")
     environment = os.environ | {HOME_VARIABLE: str(home.path), "DAGSTER_HOME": str(home.dagster)}
+    environment.setdefault("PYTHONWARNINGS", "ignore:Function `dev_command` is superseded")
     # Dagster warns if the working folder has a dagster.yaml other than its own.
     os.chdir(home.dagster)
     arguments = ["dev", "--workspace", str(WORKSPACE_FILE), "--host", "127.0.0.1", "--port", str(port)]

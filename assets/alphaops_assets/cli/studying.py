@@ -96,10 +96,14 @@ def _preflight(home: Home, study: Study, refresh: bool, origin: Path | None, cal
 def _launch(running: Launcher, home: Home, study: Study, refresh: bool = False, workers: int | None = None) -> None:
     _register(running, home, study)
     named = {"study": study.name}
-    ops = dict.fromkeys(("tasks", "candidates", "verdicts", "metrics", "report"), named)
-    for place, tags in enumerate(running.ranges(study.pairs())):
-        own = {"episodes": named | {"refresh": refresh and place == 0}, "replays": named | {"workers": workers}}
-        running.run("run_study", ops | own, tags)
+    replaying = named | {"workers": workers}
+    ops = {"episodes": named | {"refresh": refresh}, "own_replays": replaying, "metrics": named, "report": named}
+    if not study.pairs():
+        running.run("replay_programs", ops)
+    ops |= {"tasks": named, "candidates": named, "verdicts": named, "replays": replaying}
+    for tags in running.ranges(study.pairs()):
+        running.run("run_study", ops, tags)
+        ops["episodes"] = named
 
 
 def replay(home: Home, study: Study, workers: int | None) -> None:
@@ -146,7 +150,8 @@ def add(home: Home, path: Path) -> None:
     with launcher(home) as running:
         _register(running, home, study)
         running.run("list_studies", {})
-    terminal.say(f"Registered {study.name}. In `alphaops ui`, materialize the job run_study for its partitions.")
+    job = "run_study" if study.pairs() else "replay_programs"
+    terminal.say(f"Registered {study.name}. In `alphaops ui`, materialize the job {job}.")
 
 
 def report(home: Home, name: str | None) -> None:

@@ -27,8 +27,8 @@ class Pair(NamedTuple):
     model: str
 
 
-# A user's own programs have neither a task nor a model, and share this partition.
-OWN_PROGRAMS = Pair("own-programs", "none")
+# A user's own programs have neither a task nor a model. They are stored as one more pair, which is no partition.
+OWN_PROGRAMS = Pair("", "")
 
 
 def checked_name(name: str) -> str:
@@ -143,8 +143,10 @@ class Study(_Plan):
     follows_data: bool = False
 
     def pairs(self) -> list[Pair]:
-        generated = [Pair(task.id, model.name) for task in self.tasks for model in self.models]
-        return generated + [OWN_PROGRAMS] * bool(self.policies)
+        return [Pair(task.id, model.name) for task in self.tasks for model in self.models]
+
+    def stored_pairs(self) -> list[Pair]:
+        return self.pairs() + [OWN_PROGRAMS] * bool(self.policies)
 
     def task(self, task_id: str) -> Task:
         return next(task for task in self.tasks if task.id == task_id)
@@ -180,8 +182,8 @@ def read_study(path: Path) -> Study:
     given = read_toml(path, StudyFile)
     try:
         tasks = [load_task(name, path.parent) for name in given.tasks]
-        _refuse_repeats("task", [OWN_PROGRAMS.task, *(task.id for task in tasks)])
-        _refuse_repeats("model", [OWN_PROGRAMS.model, *(model.name for model in given.models)])
+        _refuse_repeats("task", [task.id for task in tasks])
+        _refuse_repeats("model", [model.name for model in given.models])
         policies = read_programs([path.parent / name for name in given.policies])
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
@@ -191,7 +193,7 @@ def read_study(path: Path) -> Study:
 
 def _refuse_repeats(what: str, names: list[str]) -> None:
     if len(set(names)) < len(names):
-        raise BadInput(f"the {what} name {max(names, key=names.count)!r} is already taken")
+        raise BadInput(f"the {what} name {max(names, key=names.count)!r} is given twice")
 
 
 def parse_value(text: str) -> Any:

@@ -121,10 +121,7 @@ class Broker:
             return "post_only_must_rest"
         if order.tif == "GTD" if ttl_ms is None else ttl_ms <= 0:
             return "invalid_ttl"
-        for own in self._open.values():
-            if own.ladder != order.ladder and own.bid + order.bid >= ONE:
-                return "self_cross"
-        return None
+        return "self_cross" if self._engine.crosses_own(order) else None
 
     def _end_delay(self, subject: tuple[Order, int | None]) -> None:
         order, ttl_ms = subject
@@ -145,6 +142,8 @@ class Broker:
             self._engine.take(order, levels, self._now, self._fill)
         if order.tif in _IMMEDIATE:
             self._close(order, "cancelled", "no_liquidity")
+        elif self._engine.crosses_own(order):
+            self._close(order, "cancelled", "self_cross")
         elif order.remaining:
             # A resting order can only be a maker, so it needs nothing for fees.
             self.account.back(order)

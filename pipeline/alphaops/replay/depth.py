@@ -65,6 +65,11 @@ class DepthEngine:
             place -= 1
         resting.insert(place, order)
 
+    def crosses_own(self, order: Order) -> bool:
+        """An order in its taker delay is not on the book, so nothing crosses it."""
+        opposite = self._resting[1 - order.ladder]
+        return bool(opposite) and opposite[0].bid + order.bid >= ONE
+
     def withdraw(self, order: Order) -> None:
         if order in (resting := self._resting[order.ladder]):
             resting.remove(order)
