@@ -76,5 +76,4 @@ def measure(changes, sandbox):
 
 
 if __name__ == "__main__":
-    for size in (10_000, 200_000):
-        measure(size, Sandbox(guest_file()))
+    measure(10_000, Sandbox(guest_file()))

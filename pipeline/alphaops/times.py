@@ -11,6 +11,11 @@ def to_ms(moment: datetime) -> int:
     return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MILLISECOND
 
 
+# The times that any input may have.
+FIRST_MS = to_ms(datetime(2020, 1, 1, tzinfo=UTC))
+LAST_MS = to_ms(datetime(2100, 1, 1, tzinfo=UTC))
+
+
 def to_datetime(ts: int) -> datetime:
     return _EPOCH + ts * _MILLISECOND
 

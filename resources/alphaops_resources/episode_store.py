@@ -4,7 +4,16 @@ import polars as pl
 
 from alphaops.bench.study import FrozenEpisode
 from alphaops.market.episodes import Episode, EpisodeRows, Evidence, Selection, rows_of, select
-from alphaops.tables.market import BOOK_CLOSES, BOOK_EVENTS, BOOK_STATES, COVERAGE, MARKETS, SETTLEMENTS, TAPE
+from alphaops.tables.market import (
+    BOOK_CLOSES,
+    BOOK_EVENTS,
+    BOOK_STATES,
+    COVERAGE,
+    FEE_RATES,
+    MARKETS,
+    SETTLEMENTS,
+    TAPE,
+)
 from alphaops.tables.recorded import RECORDED_TICKS
 from alphaops_resources.lake import Lake
 from alphaops_resources.manifest import Manifest
@@ -14,7 +23,7 @@ Files = dict[str, list[str]]
 
 def choose(lake: Lake, selection: Selection) -> list[tuple[Episode, Files]]:
     manifest = lake.manifest()
-    tables = (MARKETS, SETTLEMENTS, COVERAGE, BOOK_STATES, RECORDED_TICKS)
+    tables = (MARKETS, SETTLEMENTS, COVERAGE, BOOK_STATES, RECORDED_TICKS, FEE_RATES)
     evidence = Evidence(*(lake.read(table, manifest.entries(table.name)) for table in tables))
     return [(episode, _files(manifest, episode)) for episode in select(selection, evidence)]
 

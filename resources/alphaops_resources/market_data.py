@@ -9,13 +9,14 @@ from collections.abc import Callable, Sequence
 import polars as pl
 
 from alphaops.hashing import digest
-from alphaops.market import books, catalog, coverage, settlement, tape
+from alphaops.market import books, catalog, coverage, fee_rates, settlement, tape
 from alphaops.tables.market import (
     BOOK_CLOSES,
     BOOK_EVENTS,
     BOOK_STATES,
     BOOK_TOP,
     COVERAGE,
+    FEE_RATES,
     MARKETS,
     SETTLEMENTS,
     TAPE,
@@ -53,6 +54,7 @@ def _is_current(manifest: Manifest, table: Table, part: str, inputs: str) -> boo
 
 def refresh_markets(lake: Lake) -> None:
     _rebuild_whole(lake, MARKETS, [RECORDED_MARKETS], catalog.merge)
+    _rebuild_whole(lake, FEE_RATES, [RECORDED_MARKETS], fee_rates.stated)
 
 
 def refresh_settlements(lake: Lake) -> None:

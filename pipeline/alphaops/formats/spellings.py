@@ -11,7 +11,7 @@ from dateutil import parser
 from alphaops.formats import values
 from alphaops.formats.recording import Damaged
 from alphaops.formats.table_map import Layout
-from alphaops.times import to_ms
+from alphaops.times import FIRST_MS, LAST_MS, to_ms
 
 _ROUNDED = re.compile(r"[0-9]([.,][0-9]+)?e\+?[0-9]+", re.IGNORECASE)
 _DIGITS = re.compile(r"[0-9]+([.,][0-9]+)?")
@@ -58,7 +58,7 @@ def time_reader(layout: Layout, cells: Iterable[Any]) -> Callable[[Any], int]:
             cell = cell.replace(tzinfo=layout.timezone)
             if cell.utcoffset() != cell.replace(fold=1).utcoffset():
                 raise Damaged(f"the time {cell:%F %T} falls in a change of clocks; export times with their offset")
-        if not values.FIRST_MS <= (ts := to_ms(cell)) < values.LAST_MS:
+        if not FIRST_MS <= (ts := to_ms(cell)) < LAST_MS:
             raise ValueError("the time has no date between 2020 and 2100")
         return ts
 

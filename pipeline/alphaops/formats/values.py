@@ -1,15 +1,13 @@
 """Single values as the venue writes them. Each reader raises ValueError with a cause that a user can act on."""
 
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from alphaops.times import to_ms
+from alphaops.times import FIRST_MS, LAST_MS, to_ms
 from alphaops.units import ONE
 
-FIRST_MS = to_ms(datetime(2020, 1, 1, tzinfo=UTC))
-LAST_MS = to_ms(datetime(2100, 1, 1, tzinfo=UTC))
 # Doubles hold every millionth up to here.
 _MAX_SIZE = 9e9
 

@@ -17,6 +17,10 @@ def merge(records: pl.DataFrame) -> pl.DataFrame:
     """
     fields = [name for name in MARKETS.columns if name != "market_id"]
     ranked = records.with_columns(pl.col("source").cast(STRENGTH), tick=pl.when(~pl.col("closed")).then("tick"))
+    # An undated tick sorts first here, so that it keeps its own lack of a date.
+    ranked = ranked.with_columns(
+        tick_seen_at=pl.when(pl.col("tick").is_not_null()).then(pl.col("seen_at").fill_null(0))
+    )
     ranked = ranked.sort(
         "source", "seen_at", *fields, descending=[False, True] + [False] * len(fields), nulls_last=True
     )
@@ -24,6 +28,7 @@ def merge(records: pl.DataFrame) -> pl.DataFrame:
     tokens = ranked.group_by("market_id").agg(pl.col(_TOKENS).first())
     others = ranked.sort(mapped, descending=True, maintain_order=True).group_by("market_id")
     merged = others.agg(pl.col(name).drop_nulls().first() for name in fields if name not in _TOKENS)
+    merged = merged.with_columns(pl.col("tick_seen_at").replace(0, None))
     return MARKETS.conform(merged.join(tokens, on="market_id")).sort("market_id")
 
 

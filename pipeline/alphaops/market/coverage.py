@@ -1,5 +1,7 @@
 """Which times were watched. Silence inside a covered span is a quiet market; outside one, nothing is known."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from alphaops.market import catalog
@@ -8,7 +10,8 @@ from alphaops.tables.market import COVERAGE
 from alphaops.units import SECOND
 
 JOIN_UNDER_MS = 5 * SECOND
-_BOOK_SOURCES = ("feed", "clob")
+_BOOK_SOURCES = ("feed", "clob", "archive", "archive_v1", "recorder")
+_TAPE_SOURCES = ("feed", "archive", "recorder", "chain", "trades")
 
 
 def _joined(spans: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
@@ -34,9 +37,18 @@ def build(spans: pl.DataFrame, tokens: pl.DataFrame) -> pl.DataFrame:
 
 
 def watched(coverage: pl.DataFrame) -> pl.DataFrame:
+    """The chain's rows name no market, since they cover all."""
     return coverage.filter(pl.col("state") == CoverageState.COMPLETE.value)
 
 
 def book_spans(coverage: pl.DataFrame) -> pl.DataFrame:
     """market_id, start_ts and end_ts of each stretch in which some source watched the book. Both ends are inside."""
     return _joined(watched(coverage).filter(pl.col("source").is_in(_BOOK_SOURCES)), ["market_id"])
+
+
+def tape_spans(coverage: pl.DataFrame, market_ids: Sequence[str]) -> pl.DataFrame:
+    """The same for the prints of these markets."""
+    spans = watched(coverage).filter(pl.col("source").is_in(_TAPE_SOURCES)).select("market_id", "start_ts", "end_ts")
+    wanted = pl.DataFrame({"market_id": market_ids}, {"market_id": pl.String})
+    of_all = wanted.join(spans.filter(pl.col("market_id").is_null()).drop("market_id"), how="cross")
+    return _joined(pl.concat([spans.join(wanted, on="market_id", how="semi"), of_all]), ["market_id"])

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from alphaops.errors import BadInput, suggest
 from alphaops.hashing import digest
-from alphaops.market import books, coverage, fees
+from alphaops.market import books, coverage, fee_rates
 from alphaops.market.rebuild import Ints, encode
 from alphaops.states import BookState
 from alphaops.times import clock, to_ms
@@ -20,6 +20,7 @@ from alphaops.userfiles import Section
 MAX_DECISIONS = 100_000
 # The longest latency that a profile may have; that much history is read before an episode's start.
 MAX_LATENCY_MS = MINUTE
+USUAL_TICK = ONE // 100
 _USUAL_MIN_SIZE = 5 * ONE
 
 
@@ -94,7 +95,9 @@ def rows_of(episode: Episode, close: pl.DataFrame, events: pl.DataFrame, tape: p
         pl.DataFrame({"end_ts": ends}, {"end_ts": pl.Int64}).with_columns(market_id=pl.lit(episode.market_id))
     )
     messages = books.in_order(close if carried else close.clear(), gaps, events)
-    prints = tape.filter(pl.col("ts") >= episode.start_ts - MAX_LATENCY_MS).select(
+    # A match that was reverted on its way to the chain filled nobody.
+    settled = pl.col("never_settled").ne_missing(True)
+    prints = tape.filter(pl.col("ts") >= episode.start_ts - MAX_LATENCY_MS, settled).select(
         "ts", (pl.col("outcome") == "NO").cast(pl.Int64), (pl.col("side") == "BUY").cast(pl.Int64), "price", "shares"
     )
     return EpisodeRows(encode(messages), prints.to_numpy(order="c", writable=True))
@@ -108,13 +111,14 @@ class Evidence(NamedTuple):
     coverage: pl.DataFrame
     book_states: pl.DataFrame
     ticks: pl.DataFrame
+    fee_rates: pl.DataFrame
 
 
 def select(selection: Selection, evidence: Evidence) -> list[Episode]:
     """One episode a market. Without a start, each is fitted to the time for which its book is known."""
     length = round(selection.minutes * MINUTE)
     start = None if selection.start is None else to_ms(selection.start)
-    watched = coverage.watched(evidence.coverage)
+    watched = coverage.watched(evidence.coverage).drop_nulls("market_id")
     if watched.is_empty():
         raise BadInput("the lake has no books or trades of a known market; import a recording and its markets first")
     if selection.markets:
@@ -132,16 +136,21 @@ def select(selection: Selection, evidence: Evidence) -> list[Episode]:
     facts = evidence.markets.join(evidence.settlements, on="market_id", how="full", coalesce=True)
     tables = (facts, watched, coverage.book_spans(evidence.coverage), evidence.book_states, evidence.ticks)
     fact_rows, watched_rows, span_rows, state_rows, tick_rows = (_by_market(table, chosen) for table in tables)
-    episodes = []
+    windows = {}
     for market_id in chosen:
         spans = [(row["start_ts"], row["end_ts"]) for row in span_rows[market_id]]
         if start is None and not watched_rows[market_id]:
             raise BadInput(f"the lake has no books or trades of the market {market_id}")
         anything = [(row["start_ts"], row["end_ts"]) for row in watched_rows[market_id]]
         window = _fit(length, state_rows[market_id], spans, anything) if start is None else (start, start + length)
-        fact = next(iter(fact_rows[market_id]), {"market_id": market_id})
-        episodes.append(_episode(fact, window, spans, tick_rows[market_id], selection))
-    return episodes
+        windows[market_id] = window, spans, next(iter(fact_rows[market_id]), {})
+    starts = [(market_id, fact.get("category"), window[0]) for market_id, (window, _, fact) in windows.items()]
+    wanted = pl.DataFrame(starts, {"market_id": pl.String, "category": pl.String, "ts": pl.Int64}, orient="row")
+    rates = fee_rates.in_force(wanted, evidence.fee_rates).iter_rows(named=True)
+    return [
+        _episode(fact | rate, window, spans, tick_rows[rate["market_id"]], selection)
+        for (window, spans, fact), rate in zip(windows.values(), rates, strict=True)
+    ]
 
 
 def _by_market(table: pl.DataFrame, chosen: list[str]) -> dict[str, list[dict[str, Any]]]:
@@ -217,11 +226,12 @@ def _episode(
 ) -> Episode:
     first, last = rows_window(*window)
     stated = {name: value for name, value in fact.items() if value is not None}
+    # A finer tick that was read later would tell the policy that the price is going to reach an extreme.
+    if stated.get("tick_seen_at", 0) > window[0] or stated.get("tick") == USUAL_TICK:
+        stated.pop("tick", None)
     return Episode.model_validate(
         {
-            "fee_rate": fees.published_rate(fact.get("category"), window[0]),
             **stated,
-            "fee_source": "metadata" if "fee_rate" in stated else "table",
             "start_ts": window[0],
             "end_ts": window[1],
             "every_ms": round(selection.every * SECOND),

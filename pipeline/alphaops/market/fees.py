@@ -28,6 +28,8 @@ _PUBLISHED = (
     ("2026-07-10 00:00", (0, 0.04, 0.05, 0.07, 0.05, 0.05, 0.04, 0.04, 0.04, 0.05, 0.05)),
     ("2026-03-30 00:00", (0, 0.04, 0.03, 0.07, 0.05, 0.05, 0.04, 0.04, 0.04, 0.05, 0.05)),
 )
+# The times at which the published rates changed, oldest first.
+CHANGES = sorted(to_ms(datetime.fromisoformat(since)) for since, _ in _PUBLISHED)
 # Real fees are cut, not rounded, to five decimals.
 _FEE_STEP = 10
 

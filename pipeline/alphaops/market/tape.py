@@ -24,6 +24,11 @@ def build(files: Sequence[pl.DataFrame], tokens: pl.DataFrame) -> pl.DataFrame:
     hashed = pl.col("tx_hash").is_not_null()
     return TAPE.conform(
         distinct.filter(hashed | (pl.col("occurrence") >= hashed.sum().over(_LOOK)))
-        .with_columns(yes_price=catalog.on_yes_axis("price"), evidence=pl.lit("feed"), ordering=pl.lit("exact"))
+        .with_columns(
+            yes_price=catalog.on_yes_axis("price"),
+            evidence=pl.lit("feed"),
+            ordering=pl.lit("exact"),
+            timed_by=pl.lit("feed"),
+        )
         .sort("market_id", "ts", maintain_order=True)
     )

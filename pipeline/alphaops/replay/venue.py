@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from functools import lru_cache
 from typing import Any
 
-from alphaops.market.episodes import Episode, EpisodeRows
+from alphaops.market.episodes import USUAL_TICK, Episode, EpisodeRows
 from alphaops.market.fees import FeeCurve
 from alphaops.market.rebuild import PARTIAL, UNKNOWN, VALID
 from alphaops.policy.wire import MarketView, Setting
@@ -14,7 +14,6 @@ from alphaops.times import clock
 from alphaops.units import NO, ONE, millionths
 
 _WIDEST_SPREAD_FOR_MID = ONE // 10
-_USUAL_TICK = ONE // 100
 _FINER_TICKS = (ONE // 1_000, ONE // 10_000)
 _NEVER = 1 << 62
 
@@ -43,7 +42,7 @@ class Venue:
 
     def _ticks_shown(self) -> list[tuple[int, int]]:
         """Where the feed stated no tick, a level off the assumed one shows that a finer tick is in force."""
-        ticks = [(0, self.episode.tick or _USUAL_TICK)]
+        ticks = [(0, self.episode.tick or USUAL_TICK)]
         prices, times = self.history.first_shown()
         for ts, price in sorted(zip(times.tolist(), prices.tolist(), strict=True)):
             if price % ticks[-1][1]:

@@ -1,12 +1,15 @@
 """The market's history, merged over all sources."""
 
 from alphaops.states import BookState, CoverageState
-from alphaops.tables.table import Table, amount, count, flag, price, text, time, word
+from alphaops.tables.table import Table, amount, count, flag, price, ratio, text, time, word
 from alphaops.units import OUTCOMES
 
 SIDES = ("BUY", "SELL")
 # Strongest first.
 EVIDENCE = ("chain", "gamma", "clob", "feed", "import")
+MATCH_TYPES = ("complementary", "mint", "merge")
+# Strongest first.
+FEE_SOURCES = ("logged", "metadata", "table")
 # A snapshot is a marker row followed by its levels. A top_snapshot is one cut to the best levels.
 BOOK_EVENT_KINDS = ("change", "level", "snapshot", "top_snapshot", "touch", "gap")
 
@@ -24,10 +27,15 @@ MARKETS = Table(
         "category": text("The fee category, in lower case", null=True),
         "neg_risk": flag("Whether it is a leg of a neg-risk event", null=True),
         "event_id": text("Gamma's id of its event", null=True),
+        "neg_risk_id": text("The neg-risk event's id on the chain, which its legs share", null=True),
+        "leg_index": count("Its number among those legs, from 0", null=True),
+        "n_legs": count("The event's legs, where Gamma listed it whole and it cannot gain more", null=True),
+        "listed_at": time("When Gamma created it", null=True),
         "scheduled_end": time("The scheduled end, which is not the time of settlement", null=True),
         "tick": price("The tick in metadata read while the market was open", null=True),
+        "tick_seen_at": time("When that metadata was read; null if it has no date", null=True),
         "min_size": amount("The smallest order, in shares", null=True),
-        "fee_rate": price("The taker fee rate in its metadata", null=True),
+        "fee_rate": price("The taker fee rate in its newest metadata; fee_rates has it by date", null=True),
         "fee_exponent": count("The exponent of the fee curve", null=True),
         "taker_delay_ms": count("How long a marketable order waits", null=True),
     },
@@ -36,9 +44,9 @@ MARKETS = Table(
 
 TAPE = Table(
     "tape",
-    "One print, from the aggressor's side, counted once however many files hold it.",
+    "One print, from the aggressor's side, counted once even if the chain and the feed both saw it.",
     {
-        "ts": time("When the venue reported it"),
+        "ts": time("When the feed reported the match, else the time of its block"),
         "block_ts": time("The time of its block; null without chain evidence", null=True),
         "market_id": text("The market; null until the token's metadata is imported", null=True),
         "token_id": text("The aggressor's token; null if a user's table has no tokens", null=True),
@@ -48,9 +56,13 @@ TAPE = Table(
         "shares": amount("The size"),
         "yes_price": price("The price on the YES axis", null=True),
         "tx_hash": text("The settling transaction", null=True),
-        "log_index": count("The log's index; null without chain evidence", null=True),
-        "evidence": word("Where it was seen", ("chain", "feed")),
+        "log_index": count("The maker's log; null if the source has no index", null=True),
+        "evidence": word("The strongest source that saw it", ("chain", "feed")),
         "ordering": word("Whether its place among the prints of its instant is known", ("exact", "degraded")),
+        "timed_by": word("Where ts comes from", ("feed", "block")),
+        "match_type": word("How the maker's order met the taker's; null if not known", MATCH_TYPES, null=True),
+        "fee": amount("The taker's logged fee in cash, shared among a match's prints by size; null if not known", True),
+        "never_settled": flag("Whether the chain, read completely, lacks this print; null if it was not", null=True),
     },
 )
 
@@ -103,6 +115,34 @@ SETTLEMENTS = Table(
         "conflicting": flag("Whether another source gave another payout"),
     },
     unique=["market_id"],
+)
+
+FEE_RATES = Table(
+    "fee_rates",
+    "One piece of evidence for a taker fee rate. The macro fee_rate_at picks the strongest, and then the nearest.",
+    {
+        "market_id": text("The market; null in the published table, which goes by category", null=True),
+        "category": text("The category of a published rate", null=True),
+        "start_ts": time("From when it can hold: the last change of the published table before it was seen"),
+        "end_ts": time("Until when, this time excluded"),
+        "seen_at": time("When it was charged or read; null if it has no date", null=True),
+        "fee_rate": price("The rate"),
+        "fee_exponent": count("The exponent of the fee curve"),
+        "source": word("Fees charged on the chain, the market's metadata, or the published table", FEE_SOURCES),
+    },
+)
+
+SIGNALS = Table(
+    "signals",
+    "One value of an outside signal. It holds from when it was known until the next value of that name.",
+    {
+        "known_at": time("When it could first have been known"),
+        "name": text("The signal's name"),
+        "value": ratio("Its value"),
+        "market_id": text("The market that it is about; null for an event or for every market", null=True),
+        "event_id": text("The event that it is about; null for a market or for every market", null=True),
+    },
+    unique=["known_at", "name", "market_id", "event_id"],
 )
 
 COVERAGE = Table(

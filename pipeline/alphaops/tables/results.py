@@ -1,7 +1,7 @@
 """What studies produce."""
 
 from alphaops.states import ReplayState, VerdictState
-from alphaops.tables.market import SIDES
+from alphaops.tables.market import FEE_SOURCES, SIDES
 from alphaops.tables.table import Table, amount, count, flag, price, ratio, text, time, word
 from alphaops.units import OUTCOMES
 
@@ -60,7 +60,7 @@ EPISODES = Table(
         "every_ms": count("The time between decisions"),
         "cash": amount("Starting cash"),
         "fee_rate": price("The historical taker fee rate"),
-        "fee_source": word("Where that rate comes from", ("metadata", "table")),
+        "fee_source": word("Where that rate comes from", FEE_SOURCES),
         "yes_payout": price("What a YES share paid; null without evidence", null=True),
         "settled_at": time("When", null=True),
     },
