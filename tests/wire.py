@@ -2,9 +2,10 @@
 
 import json
 
-from alphaops_resources import market_data, warehouse
+from alphaops_resources import warehouse
 from alphaops_resources.importing import import_files
 from alphaops_resources.publishing import publish
+from alphaops_resources.refreshing import refresh_all
 
 MARKET = "0x" + "ab" * 32
 YES, NO = "1" * 77, "2" * 77
@@ -62,12 +63,7 @@ def write(path, *records):
 
 def ingest(lake, *paths, map_path=None):
     results = import_files(lake, paths, map_path)
-    market_data.refresh_markets(lake)
-    market_data.refresh_tape(lake)
-    market_data.refresh_books(lake)
-    market_data.refresh_settlements(lake)
-    market_data.refresh_coverage(lake)
-    market_data.refresh_book_top(lake)
+    refresh_all(lake)
     publish(lake)
     return results
 

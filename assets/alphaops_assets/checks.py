@@ -3,7 +3,7 @@
 import dagster as dg
 from pandera.errors import SchemaErrors
 
-from alphaops.tables import market, recorded, results
+from alphaops.tables import chain, market, recorded, results
 from alphaops.tables.table import Table
 from alphaops_resources.dagster_resource import HomeResource
 
@@ -11,8 +11,11 @@ _NAME = "schema"
 _TABLES = {
     "imports": (recorded.IMPORTS, market.QUARANTINE),
     "markets": (market.MARKETS,),
-    "settlements": (market.SETTLEMENTS,),
-    "tape": (market.TAPE,),
+    "settlements": (market.SETTLEMENTS, market.SETTLEMENT_DISAGREEMENTS),
+    "fee_rates": (market.FEE_RATES,),
+    "signals": (market.SIGNALS,),
+    "tape": (market.TAPE, market.DAILY_VOLUME),
+    "position_events": (chain.POSITION_EVENTS,),
     "books": (market.BOOK_EVENTS,),
     "coverage": (market.COVERAGE,),
     "book_top": (market.BOOK_TOP,),

@@ -7,13 +7,14 @@ from alphaops_assets.checks import SCHEMA_CHECKS
 from alphaops_resources.dagster_resource import HomeResource
 
 _select = dg.AssetSelection.assets
-_PERIODS = _select(market.tape, market.books)
+_PERIODS = _select(market.tape, market.position_events, market.books)
+_PERIOD_CHECKS = dg.AssetSelection.checks_for_assets("tape", "position_events", "books")
 _PUBLISH = _select(results.studies, results.warehouse)
 
 JOBS = [
     dg.define_asset_job(
         "import_files",
-        (dg.AssetSelection.groups("lake") - _PERIODS) | _PUBLISH | dg.AssetSelection.checks_for_assets("tape", "books"),
+        (dg.AssetSelection.groups("lake") - _PERIODS) | _PUBLISH | _PERIOD_CHECKS,
         description="Imports the files named under ops.imports.config, and brings the lake up to date.",
     ),
     dg.define_asset_job(

@@ -13,6 +13,8 @@ from alphaops_resources.lake import Lake
 from alphaops_resources.manifest import Entry
 
 _PREVIEW_ROWS = 8
+# A nightly run must not read a year of books to count their states.
+_ROWS_COUNTED = 5_000_000
 _PREVIEW_CHARACTERS = 120
 
 
@@ -27,13 +29,14 @@ def summary(lake: Lake, table: Table, entries: Iterable[Entry] | None = None, **
     """Without entries, of the whole table."""
     stored = [entry for entry in (lake.manifest().entries(table.name) if entries is None else entries) if entry.path]
     times = [ts for entry in stored for ts in (entry.start_ts, entry.end_ts) if ts is not None]
-    rows = lake.scan(table, (entry.path for entry in stored))
     coverage = [f"{clock(min(times))} to {clock(max(times))} UTC"] if times else []
-    for name in [name for name in ("state", "verdict") if name in table.columns][:1]:
+    n_rows = sum(entry.rows for entry in stored)
+    for name in [name for name in ("state", "verdict") if name in table.columns and n_rows <= _ROWS_COUNTED][:1]:
+        rows = lake.scan(table, (entry.path for entry in stored))
         counts = rows.group_by(name).len().sort("len", name, descending=[True, False]).collect()
         coverage += [f"{count:,} {state}" for state, count in counts.rows()]
     return {
-        "dagster/row_count": sum(entry.rows for entry in stored),
+        "dagster/row_count": n_rows,
         "coverage": "; ".join(coverage) or ("complete" if stored else "no rows"),
         "preview": _preview(
             table, lake.scan(table, [entry.path for entry in stored[-1:]]).head(_PREVIEW_ROWS).collect()

@@ -5,13 +5,16 @@ import warnings
 import dagster as dg
 
 from alphaops.bench.study import Pair
-from alphaops.times import to_ms
+from alphaops.times import to_datetime, to_ms
 
 # The time of a backfill rests on backfill policies, which Dagster still calls beta on every import.
 warnings.filterwarnings("ignore", message=".*backfill_policy", category=dg.BetaWarning)
 
+MOST_DAYS, MOST_HOURS = 7, 24
 DAYS = dg.DailyPartitionsDefinition(start_date="2020-01-01", timezone="UTC", end_offset=1)
 HOURS = dg.HourlyPartitionsDefinition(start_date="2020-01-01-00:00", timezone="UTC", end_offset=1)
+DAYS_A_RUN = dg.BackfillPolicy.multi_run(MOST_DAYS)
+HOURS_A_RUN = dg.BackfillPolicy.multi_run(MOST_HOURS)
 
 TASKS = dg.DynamicPartitionsDefinition(name="tasks")
 MODELS = dg.DynamicPartitionsDefinition(name="models")
@@ -20,6 +23,10 @@ PAIRS = dg.MultiPartitionsDefinition({"task": TASKS, "model": MODELS})
 
 def window(context: dg.AssetExecutionContext) -> range:
     return range(to_ms(context.partition_time_window.start), to_ms(context.partition_time_window.end))
+
+
+def key_at(periods: dg.TimeWindowPartitionsDefinition, start: int) -> str:
+    return to_datetime(start).strftime(periods.fmt)
 
 
 def pairs(context: dg.AssetExecutionContext) -> set[Pair]:

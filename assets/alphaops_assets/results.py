@@ -9,13 +9,14 @@ from alphaops_assets import bench, market
 from alphaops_assets.metadata import columns, summary
 from alphaops_resources import reports
 from alphaops_resources.dagster_resource import HomeResource
-from alphaops_resources.publishing import PUBLISHED
+from alphaops_resources.publishing import row_counts
 from alphaops_resources.studies import refresh_states
 
 Result = dg.MaterializeResult[None]
+_LAKE = (market.book_top, market.settlements, market.fee_rates, market.signals, market.position_events)
 
 
-@dg.asset(group_name="results", deps=[bench.metrics, market.book_top, market.settlements], metadata=columns(STUDIES))
+@dg.asset(group_name="results", deps=[bench.metrics, *_LAKE], metadata=columns(STUDIES))
 def studies(home: HomeResource) -> Result:
     """One row per registered study: registered, pending, complete, or outdated by newer inputs."""
     refresh_states(home.lake)
@@ -26,9 +27,7 @@ def studies(home: HomeResource) -> Result:
 def warehouse(home: HomeResource) -> Result:
     """The DuckDB catalog over the lake. It is swapped in whole, so readers reconnect to see new data."""
     with home.warehouse().get_connection() as connection:
-        counts = {
-            table.name: connection.execute(f"SELECT count(*) FROM {table.name}").fetchone()[0] for table in PUBLISHED
-        }
+        counts = row_counts(connection, home.lake.manifest())
     records = [dg.TableRecord({"table": name, "rows": count}) for name, count in counts.items()]
     metadata: dict[str, Any] = {
         "dagster/row_count": sum(counts.values()),

@@ -37,10 +37,17 @@ class Section(BaseModel):
 S = TypeVar("S", bound=Section)
 
 
+def _best_reading(content: bytes) -> charset_normalizer.CharsetMatch | None:
+    return charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+
+
 def decode(content: bytes) -> str | None:
     """None for bytes that are not text."""
-    match = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    return None if match is None else str(match)
+    return None if (match := _best_reading(content)) is None else str(match)
+
+
+def encoding_of(start: bytes) -> str | None:
+    return None if (match := _best_reading(start)) is None else match.encoding
 
 
 def read_text(path: Path) -> str:

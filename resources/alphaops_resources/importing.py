@@ -3,38 +3,42 @@
 import gzip
 import hashlib
 import logging
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from alphaops.errors import BadInput
-from alphaops.formats import detect
-from alphaops.formats.recording import Damaged, Recording, Unrecognised
+from alphaops.formats import detect, opening
+from alphaops.formats.recording import Collector, Damaged, Recording, Unrecognised
 from alphaops.formats.table_map import TableMap
 from alphaops.formats.values import label
 from alphaops.hashing import digest
+from alphaops.market import catalog
 from alphaops.synthetic import MARKET_ID_PREFIX
-from alphaops.tables.market import QUARANTINE
+from alphaops.tables.chain import RECORDED_FILLS
+from alphaops.tables.market import MARKETS, QUARANTINE
 from alphaops.tables.recorded import (
+    ARCHIVED_BOOKS,
     IMPORTS,
     RECORDED_BOOKS,
     RECORDED_MARKETS,
     RECORDED_PAYOUTS,
     RECORDED_PRINTS,
+    RECORDED_SIGNALS,
     RECORDED_SPANS,
 )
-from alphaops.units import DAY, HOUR
+from alphaops.times import ALWAYS
 from alphaops.userfiles import read_toml
+from alphaops_resources import storing
 from alphaops_resources.lake import Commit, Lake, other_kind
-from alphaops_resources.manifest import Manifest
 
 log = logging.getLogger("alphaops")
 
 _BYTES_WORTH_A_WORD = 8 << 20
-# These tables have a part for each file and period, named import_id/period; the others, one named import_id.
-PERIODS = {RECORDED_BOOKS: HOUR, RECORDED_PRINTS: DAY}
 
 
 class Imported(NamedTuple):
@@ -45,14 +49,15 @@ class Imported(NamedTuple):
     row: dict[str, Any]
 
 
-def import_files(lake: Lake, paths: Sequence[Path], map_path: Path | None) -> list[Imported]:
+def import_files(lake: Lake, paths: Sequence[Path], map_path: Path | None, within: range = ALWAYS) -> list[Imported]:
+    """`within` limits files of logs, fills and archive hours to those times."""
     table_map = read_toml(map_path, TableMap) if map_path else None
-    manifest = lake.manifest()
     results: list[Imported] = []
     with lake.commit() as commit:
+        importer = _Importer(lake, commit, table_map, within)
         for path, named in _files(paths, skip=[lake.home.lake, lake.home.dagster, lake.home.path / "locks", map_path]):
             try:
-                results.append(_import_file(lake, manifest, commit, path, table_map, results))
+                results.append(importer.take(path))
             except (Unrecognised, Damaged) as error:
                 if named or isinstance(error, Damaged):
                     raise BadInput(f"{path}: {error}") from None
@@ -76,63 +81,97 @@ def _files(paths: Sequence[Path], skip: list[Path | None]) -> Iterator[tuple[Pat
                 yield inner, False
 
 
-def _import_file(
-    lake: Lake, manifest: Manifest, commit: Commit, path: Path, table_map: TableMap | None, earlier: list[Imported]
-) -> Imported:
-    content = detect.content_of(path)
-    import_id = "0x" + hashlib.sha256(content).hexdigest()
-    map_json = table_map.model_dump_json(exclude_unset=True) if table_map else ""
-    for result in earlier:
-        if result.row.get("import_id") == import_id:
-            return Imported(path, "unchanged", result.row)
-    stored = manifest.entry(IMPORTS.name, import_id)
-    if stored and (table_map is None or stored.inputs == digest(map_json)):
-        return Imported(path, "unchanged", lake.read(IMPORTS, [stored]).row(0, named=True))
+class _Importer:
+    def __init__(self, lake: Lake, commit: Commit, table_map: TableMap | None, within: range) -> None:
+        self._lake, self._commit, self._map = lake, commit, table_map
+        self._manifest = lake.manifest()
+        self._needs = detect.Needs(within, cache(lambda: catalog.tokens(lake.read(MARKETS))), lake.home.lake)
+        self._map_json = table_map.model_dump_json(exclude_unset=True) if table_map else ""
+        self._rows: dict[str, dict[str, Any]] = {}
 
-    if len(content) >= _BYTES_WORTH_A_WORD:
-        log.info("Reading %s", path.name)
-    name = label(path.name) or ""
-    recording = detect.read(content, name, table_map)
-    for synthetic in _kinds(recording):
-        if {manifest.synthetic, commit.synthetic} - {None, synthetic}:
-            raise Damaged(other_kind(lake.home, synthetic))
-        commit.synthetic = synthetic
-    for table, frame in recording.frames.items():
-        commit.dropped += manifest.entries(table.name, import_id)
-        if table in PERIODS:
-            for (period,), rows in frame.group_by(pl.col("ts") // PERIODS[table] * PERIODS[table]):
-                commit.put(table, f"{import_id}/{period}", rows)
-        elif len(frame):
-            commit.put(table, import_id, frame)
-    row = {"import_id": import_id, "name": name, **_summary(recording)}
-    commit.put(IMPORTS, import_id, IMPORTS.frame([row]), inputs=digest(map_json))
-    # With the file and its map, a later release can read more of it than this one did.
-    if not stored:
-        commit.put_file("originals", import_id, ".gz", gzip.compress(content, compresslevel=1, mtime=0))
-    if map_json:
-        commit.put_file("maps", import_id, ".json", map_json.encode())
-    return Imported(path, "replaced" if stored else "imported", row)
+    def take(self, path: Path) -> Imported:
+        name, commit, within = label(path.name) or "", self._commit, self._needs.within
+        pieces = detect.published_set(path, name, self._map, self._needs)
+        content = None if pieces else detect.content_of(path)
+        if path.stat().st_size >= _BYTES_WORTH_A_WORD:
+            log.info("Reading %s", path.name)
+        import_id = "0x" + (_digest_of(path) if content is None else hashlib.sha256(content).hexdigest())
+        if import_id in self._rows:
+            return Imported(path, "unchanged", self._rows[import_id])
+        dates = digest(within.start, within.stop) if pieces else ""
+        inputs = f"{digest(self._map_json)} {dates}"
+        stored = self._manifest.entry(IMPORTS.name, import_id)
+        if stored and (stored.inputs == inputs or (self._map is None and stored.inputs.endswith(f" {dates}"))):
+            return Imported(path, "unchanged", self._lake.read(IMPORTS, [stored]).row(0, named=True))
+
+        storing.forget(commit, self._manifest, import_id)
+        if pieces:
+            row = self._store(import_id, pieces)
+            storing.store(commit, import_id, 10**9 - 1, self._mapped_markets())
+        else:
+            assert content is not None
+            row = self._store(import_id, [detect.read(content, name, self._map)])
+            # With the file and its map, a later release can read more of it than this one did.
+            if not stored:
+                commit.put_file("originals", import_id, ".gz", gzip.compress(content, compresslevel=1, mtime=0))
+        self._rows[import_id] = {"import_id": import_id, "name": name, **row}
+        commit.put(IMPORTS, import_id, IMPORTS.frame([self._rows[import_id]]), inputs)
+        if self._map_json:
+            commit.put_file("maps", import_id, ".json", self._map_json.encode())
+        return Imported(path, "replaced" if stored else "imported", self._rows[import_id])
+
+    def _mapped_markets(self) -> Recording:
+        out = Collector("")
+        for market in self._map.markets if self._map else ():
+            market.record(out)
+        return out.finish("")
+
+    def _store(self, import_id: str, pieces: Iterable[Recording]) -> dict[str, Any]:
+        counts: Counter[str] = Counter()
+        format, times = None, []
+        for number, piece in enumerate(pieces):
+            for synthetic in _kinds(piece):
+                if {self._manifest.synthetic, self._commit.synthetic} - {None, synthetic}:
+                    raise Damaged(other_kind(self._lake.home, synthetic))
+                self._commit.synthetic = synthetic
+            storing.store(self._commit, import_id, number, piece)
+            counts.update(_counts(piece))
+            format = piece.format
+            times += (
+                piece.frame(RECORDED_SPANS).select(pl.col("start_ts").min(), pl.col("end_ts").max()).drop_nulls().rows()
+            )
+        if format is None:
+            raise Unrecognised("it lies outside the dates given")
+        first, last = min((first for first, _ in times), default=None), max((last for _, last in times), default=None)
+        return {"format": format, **counts, "start_ts": first, "end_ts": last}
+
+
+def _digest_of(path: Path) -> str:
+    with opening.binary(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _kinds(recording: Recording) -> list[bool]:
     """Whether it has real markets (False) and synthetic ones (True). Rows that name only a token are taken as real."""
     named = pl.concat(
-        recording.frames[table]["market_id"] for table in (RECORDED_SPANS, RECORDED_MARKETS, RECORDED_PAYOUTS)
+        recording.frame(table)["market_id"] for table in (RECORDED_SPANS, RECORDED_MARKETS, RECORDED_PAYOUTS)
     )
     if named.is_empty():
         return []
     return named.drop_nulls().str.starts_with(MARKET_ID_PREFIX).unique().sort().to_list() or [False]
 
 
-def _summary(recording: Recording) -> dict[str, Any]:
-    frames = recording.frames
+def _counts(piece: Recording) -> dict[str, int]:
+    fills = piece.frame(RECORDED_FILLS)
+    # A taker's total is a print only where the makers' legs are absent.
+    n_fills = int((~fills["aggregate"]).sum()) or len(fills)
     return {
-        "format": recording.format,
-        "n_book_rows": (frames[RECORDED_BOOKS]["kind"] != "level").sum(),
-        "n_prints": len(frames[RECORDED_PRINTS]),
-        "n_markets": frames[RECORDED_MARKETS]["market_id"].n_unique(),
-        "n_payouts": frames[RECORDED_PAYOUTS]["market_id"].n_unique(),
-        "n_quarantined": len(frames[QUARANTINE]),
-        "start_ts": frames[RECORDED_SPANS]["start_ts"].min(),
-        "end_ts": frames[RECORDED_SPANS]["end_ts"].max(),
+        "n_book_rows": sum(
+            int((piece.frame(table)["kind"] != "level").sum()) for table in (RECORDED_BOOKS, ARCHIVED_BOOKS)
+        ),
+        "n_prints": len(piece.frame(RECORDED_PRINTS)) + n_fills,
+        "n_markets": piece.frame(RECORDED_MARKETS)["market_id"].n_unique(),
+        "n_payouts": piece.frame(RECORDED_PAYOUTS)["market_id"].n_unique(),
+        "n_signals": len(piece.frame(RECORDED_SIGNALS)),
+        "n_quarantined": len(piece.frame(QUARANTINE)),
     }

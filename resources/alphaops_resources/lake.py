@@ -3,8 +3,9 @@
 import hashlib
 import io
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -19,6 +20,7 @@ from alphaops_resources.manifest import Entry, Manifest, read_manifest, write_ma
 
 # An analyst's open connection may still name a superseded file.
 KEEP_SUPERSEDED_SECONDS = 7 * 24 * 3600
+_CHECKPOINT_SECONDS = 20
 _TIMESTAMP = pl.Datetime("ms", "UTC")
 
 
@@ -31,6 +33,18 @@ class Commit:
         self.dropped: list[Entry] = []
         self.pinned: set[str] = set()
         self.synthetic: bool | None = None
+        self.begun = time.monotonic()
+        # The files that this commit wrote, which are its own to discard.
+        self.written: set[str] = set()
+        self.revisions: list[tuple[Table, str, Callable[[pl.DataFrame], pl.DataFrame]]] = []
+
+    def link(self, table: Table, part: str, entry: Entry, inputs: str = "") -> None:
+        """Names a stored file in a second table of the same columns."""
+        self.entries.append(entry._replace(table=table.name, part=part, inputs=inputs))
+
+    def revise(self, table: Table, part: str, change: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
+        """Changes a small part that parallel runs share, as it is at the moment of the commit."""
+        self.revisions.append((table, part, change))
 
     def put(self, table: Table, part: str, frame: pl.DataFrame, inputs: str = "") -> Entry:
         frame = table.conform(frame)
@@ -47,6 +61,7 @@ class Commit:
         # DuckDB fails if a file that it is reading is replaced, so a name is never used twice.
         path = f"files/{kind}/{uuid4().hex}{suffix}"
         write_atomically(self._folder / path, content)
+        self.written.add(path)
         self.entries.append(Entry(kind, part, path, hashlib.sha256(content).hexdigest()[:32], **facts))
         return self.entries[-1]
 
@@ -84,22 +99,34 @@ class Lake:
         try:
             yield commit
         except BaseException:
-            self._discard(commit.entries)
+            self._discard(commit.written)
             raise
-        if commit.entries or commit.dropped:
-            with self.lock("manifest"):
-                self._apply(commit)
+        self.checkpoint(commit, after_seconds=0)
 
-    def _discard(self, entries: Iterable[Entry]) -> None:
-        for entry in entries:
-            if entry.path:
-                self.path(entry).unlink(missing_ok=True)
+    def checkpoint(self, commit: Commit, after_seconds: float = _CHECKPOINT_SECONDS) -> None:
+        """Applies what a long job has done so far, so that a kill does not undo it."""
+        if time.monotonic() - commit.begun < after_seconds:
+            return
+        if commit.entries or commit.dropped or commit.revisions:
+            # Once the manifest may name these files, an interruption must not remove them.
+            done = copy(commit)
+            commit.entries, commit.dropped, commit.revisions, commit.written = [], [], [], set()
+            with self.lock("manifest"):
+                self._apply(done)
+        commit.begun = time.monotonic()
+
+    def _discard(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            (self.home.lake / path).unlink(missing_ok=True)
 
     def _apply(self, commit: Commit) -> None:
         manifest = self.manifest()
+        for table, part, change in commit.revisions:
+            stored = manifest.entry(table.name, part)
+            commit.put(table, part, change(self.read(table, [stored] if stored else [])))
         if commit.synthetic is not None:
             if manifest.synthetic not in (None, commit.synthetic):
-                self._discard(commit.entries)
+                self._discard(commit.written)
                 raise BadInput(other_kind(self.home, commit.synthetic))
             manifest.synthetic = commit.synthetic
         before = {table: dict(parts) for table, parts in manifest.tables.items()}
@@ -108,7 +135,7 @@ class Lake:
         for entry in commit.entries:
             old = before.get(entry.table, {}).get(entry.part)
             if old and old.digest == entry.digest:
-                self._discard([entry])
+                self._discard(commit.written & {entry.path})
                 entry = old._replace(inputs=entry.inputs)
             else:
                 entry = entry._replace(sequence=manifest.sequence + 1)

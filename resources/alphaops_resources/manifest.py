@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from alphaops.errors import BadInput
@@ -37,7 +38,12 @@ class Manifest:
     pinned: set[str] = field(default_factory=set)
 
     def entries(self, table: str, prefix: str = "") -> list[Entry]:
-        return [entry for part, entry in sorted(self.tables.get(table, {}).items()) if part.startswith(prefix)]
+        parts = self.tables.get(table, {})
+        return [parts[part] for part in sorted(part for part in parts if part.startswith(prefix))]
+
+    def copy(self) -> "Manifest":
+        tables = {table: dict(parts) for table, parts in self.tables.items()}
+        return Manifest(self.sequence, self.synthetic, tables, set(self.pinned))
 
     def entry(self, table: str, part: str) -> Entry | None:
         return self.tables.get(table, {}).get(part)
@@ -50,10 +56,13 @@ class Manifest:
 
 def read_manifest(home: Home) -> Manifest:
     path = home.lake / "manifest.json"
-    if not path.exists():
-        return Manifest()
+    return _parsed(home, path.read_bytes()).copy() if path.exists() else Manifest()
+
+
+@lru_cache(maxsize=2)
+def _parsed(home: Home, content: bytes) -> Manifest:
     try:
-        stored = json.loads(path.read_bytes())
+        stored = json.loads(content)
         if (version := stored["format_version"]) > FORMAT_VERSION:
             raise BadInput(
                 f"{home.path} is in format {version}, and this alphaops reads up to {FORMAT_VERSION}; upgrade it"
@@ -62,7 +71,7 @@ def read_manifest(home: Home) -> Manifest:
         for row in stored["entries"]:
             manifest.tables.setdefault(row["table"], {})[row["part"]] = Entry(**row)
     except (ValueError, LookupError, TypeError) as error:
-        raise BadInput(f"{path} is damaged ({error}); restore it from a backup") from error
+        raise BadInput(f"{home.lake / 'manifest.json'} is damaged ({error}); restore it from a backup") from error
     return manifest
 
 

@@ -1,152 +1,154 @@
-"""Brings the market's tables up to date with what was imported. Only parts whose inputs changed are rebuilt.
+"""Brings the tables that span all time up to date: markets, fee rates, settlements, signals and coverage.
 
 Each step reads the manifest after taking its table's lock, so the last of two parallel runs sees the work of both.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import polars as pl
 
 from alphaops.hashing import digest
-from alphaops.market import books, catalog, coverage, fee_rates, settlement, tape
+from alphaops.market import catalog, coverage, fee_rates, settlement
 from alphaops.tables.market import (
-    BOOK_CLOSES,
-    BOOK_EVENTS,
-    BOOK_STATES,
-    BOOK_TOP,
     COVERAGE,
     FEE_RATES,
+    FETCHES,
     MARKETS,
+    SETTLEMENT_DISAGREEMENTS,
     SETTLEMENTS,
-    TAPE,
+    SIGNALS,
 )
-from alphaops.tables.recorded import (
-    IMPORTS,
-    RECORDED_BOOKS,
-    RECORDED_MARKETS,
-    RECORDED_PAYOUTS,
-    RECORDED_PRINTS,
-    RECORDED_SPANS,
-)
+from alphaops.tables.recorded import RECORDED_MARKETS, RECORDED_PAYOUTS, RECORDED_SIGNALS, RECORDED_SPANS, WATCHED
 from alphaops.tables.table import Table
-from alphaops.units import HOUR
 from alphaops_resources.lake import Lake
 from alphaops_resources.manifest import Entry, Manifest
 
-_WHOLE = "all"
-ALWAYS = range(1 << 62)
+WHOLE = "all"
+_PLACING = "placing"
+_MARKETS_AT_ONCE = 200_000
 
 
-def _rebuild_whole(lake: Lake, table: Table, sources: Sequence[Table], build: Callable[..., pl.DataFrame]) -> None:
-    with lake.lock(table.name), lake.commit() as commit:
-        manifest = lake.manifest()
-        inputs = digest([[entry.digest for entry in manifest.entries(source.name)] for source in sources])
-        if not _is_current(manifest, table, _WHOLE, inputs):
-            frames = (lake.read(source, manifest.entries(source.name)) for source in sources)
-            commit.put(table, _WHOLE, build(*frames), inputs)
-
-
-def _is_current(manifest: Manifest, table: Table, part: str, inputs: str) -> bool:
+def is_current(manifest: Manifest, table: Table, part: str, inputs: str) -> bool:
     entry = manifest.entry(table.name, part)
     return entry is not None and entry.inputs == inputs
 
 
+def placing(manifest: Manifest) -> str:
+    """Changes whenever a token that had a market gets another, or loses it. New tokens leave it alone."""
+    entry = manifest.entry(_PLACING, WHOLE)
+    return entry.inputs if entry else ""
+
+
+def tokens_of(lake: Lake, manifest: Manifest, among: pl.Series | None = None) -> pl.DataFrame:
+    markets = lake.scan(MARKETS, (entry.path for entry in manifest.entries(MARKETS.name)))
+    if among is not None:
+        markets = markets.filter(pl.any_horizontal(pl.col("yes_token", "no_token").is_in(among.implode())))
+    return catalog.tokens(markets.select("market_id", "yes_token", "no_token").collect())
+
+
+def _digests(manifest: Manifest, *sources: Table) -> str:
+    return digest([[entry.digest for entry in manifest.entries(source.name)] for source in sources])
+
+
+def _additions(stored: Entry | None, sources: list[Entry], basis: str = "") -> tuple[list[Entry] | None, str]:
+    """The sources that came after those that `stored` was made from, or None if any of those has changed since; and
+    the inputs to store with the new result."""
+
+    def summed(through: int) -> str:
+        return f"{through} {digest(basis, [entry.digest for entry in sources if entry.sequence <= through])}"
+
+    through = int(stored.inputs.split()[0]) if stored else 0
+    intact = stored is not None and stored.inputs.startswith(summed(through))
+    added = [entry for entry in sources if entry.sequence > through] if intact else None
+    return added, summed(max((entry.sequence for entry in sources), default=0))
+
+
 def refresh_markets(lake: Lake) -> None:
-    _rebuild_whole(lake, MARKETS, [RECORDED_MARKETS], catalog.merge)
-    _rebuild_whole(lake, FEE_RATES, [RECORDED_MARKETS], fee_rates.stated)
+    """Only the markets of new records are merged again."""
+    with lake.lock(MARKETS.name), lake.commit() as commit:
+        manifest = lake.manifest()
+        stored, sources = manifest.entry(MARKETS.name, WHOLE), manifest.entries(RECORDED_MARKETS.name)
+        added, inputs = _additions(stored, sources)
+        if added == []:
+            return
+        records = lake.scan(RECORDED_MARKETS, (entry.path for entry in sources))
+        ids = (
+            lake.scan(RECORDED_MARKETS, (entry.path for entry in added or sources))
+            .select("market_id")
+            .unique()
+            .collect()
+        )
+        touched = pl.col("market_id").is_in(ids["market_id"].implode()) if added else pl.lit(True)
+        old = lake.read(MARKETS, [stored] if stored else [])
+        markets, rates = (
+            [MARKETS.frame()],
+            [lake.read(FEE_RATES, manifest.entries(FEE_RATES.name, "metadata")).filter(~touched)],
+        )
+        for some in ids.iter_slices(_MARKETS_AT_ONCE):
+            rows = records.filter(pl.col("market_id").is_in(some["market_id"].implode())).collect()
+            markets.append(catalog.merge(rows))
+            rates.append(fee_rates.stated(rows))
+        merged = pl.concat(markets)
+        moved = catalog.tokens(old.filter(touched)).join(
+            catalog.tokens(merged), on=["token_id", "market_id", "outcome"], how="anti"
+        )
+        taken = old.filter(
+            ~touched,
+            pl.any_horizontal(pl.col("yes_token", "no_token").is_in(catalog.tokens(merged)["token_id"].implode())),
+        )
+        if len(moved) or len(taken):
+            commit.entries.append(Entry(_PLACING, WHOLE, None, "", inputs=inputs))
+        commit.put(MARKETS, WHOLE, pl.concat([old.filter(~touched), merged]).sort("market_id"), inputs)
+        commit.put(FEE_RATES, "metadata", pl.concat(rates).sort(pl.all()))
+
+
+def _rebuild(
+    lake: Lake, tables: Sequence[Table], sources: Sequence[Table], build: Callable[[Manifest], Sequence[pl.DataFrame]]
+) -> None:
+    with lake.lock(tables[0].name), lake.commit() as commit:
+        manifest = lake.manifest()
+        inputs = _digests(manifest, *sources)
+        if not is_current(manifest, tables[0], WHOLE, inputs):
+            for table, frame in zip(tables, build(manifest), strict=True):
+                commit.put(table, WHOLE, frame, inputs)
+
+
+def refresh_fee_rates(lake: Lake) -> None:
+    """The rates from metadata come with the markets, and those from logged fees with each day's tape."""
+    _rebuild(lake, [FEE_RATES], [], lambda _: [fee_rates.published()])
 
 
 def refresh_settlements(lake: Lake) -> None:
-    sources = [RECORDED_PAYOUTS, MARKETS]
-    _rebuild_whole(
-        lake, SETTLEMENTS, sources, lambda claims, markets: settlement.settle(claims, catalog.tokens(markets))
-    )
+    def build(manifest: Manifest) -> Sequence[pl.DataFrame]:
+        claims = lake.read(RECORDED_PAYOUTS, manifest.entries(RECORDED_PAYOUTS.name))
+        return settlement.settle(claims, tokens_of(lake, manifest))
+
+    _rebuild(lake, [SETTLEMENTS, SETTLEMENT_DISAGREEMENTS], [RECORDED_PAYOUTS, MARKETS], build)
+
+
+def refresh_signals(lake: Lake) -> None:
+    """Where files disagree on one instant, the larger value stands, so that the order of imports does not matter."""
+
+    def build(manifest: Manifest) -> Sequence[pl.DataFrame]:
+        values = lake.read(RECORDED_SIGNALS, manifest.entries(RECORDED_SIGNALS.name)).sort(pl.all())
+        return [values.unique(SIGNALS.unique, keep="last", maintain_order=True)]
+
+    _rebuild(lake, [SIGNALS], [RECORDED_SIGNALS], build)
 
 
 def refresh_coverage(lake: Lake) -> None:
-    sources = [RECORDED_SPANS, MARKETS]
-    _rebuild_whole(lake, COVERAGE, sources, lambda spans, markets: coverage.build(spans, catalog.tokens(markets)))
-
-
-def refresh_tape(lake: Lake, within: range = ALWAYS) -> list[int]:
-    """Gives the start of each day that was rebuilt."""
-    return _rebuild_periods(lake, TAPE, RECORDED_PRINTS, tape.build, within)
-
-
-def refresh_books(lake: Lake, within: range = ALWAYS) -> list[int]:
-    """Gives the start of each hour that was rebuilt."""
-    return _rebuild_periods(lake, BOOK_EVENTS, RECORDED_BOOKS, books.events, within)
-
-
-def _rebuild_periods(
-    lake: Lake,
-    table: Table,
-    source: Table,
-    build: Callable[[list[pl.DataFrame], pl.DataFrame], pl.DataFrame],
-    within: range,
-) -> list[int]:
-    rebuilt = []
-    with lake.lock(table.name), lake.commit() as commit:
+    """New spans are joined to those that were joined before."""
+    with lake.lock(COVERAGE.name), lake.commit() as commit:
         manifest = lake.manifest()
-        tokens = catalog.tokens(lake.read(MARKETS, manifest.entries(MARKETS.name)))
-        # Where files overlap, the one that starts later has the last word, whichever was imported first.
-        imports = lake.read(IMPORTS, manifest.entries(IMPORTS.name)).sort("start_ts", "end_ts", "import_id")
-        rank = {import_id: place for place, import_id in enumerate(imports["import_id"])}
-        files: dict[int, list[tuple[str, Entry]]] = defaultdict(list)
-        for entry in manifest.entries(source.name):
-            import_id, period = entry.part.split("/")
-            files[int(period)].append((import_id, entry))
-        placings: dict[str, str] = {}
-        for start in sorted(start for start in files if start in within):
-            ordered = sorted(files[start], key=lambda file: rank[file[0]])
-            for import_id in {import_id for import_id, _ in ordered} - placings.keys():
-                placings[import_id] = _placing(lake, manifest, import_id, tokens)
-            inputs = digest([(entry.digest, placings[import_id]) for import_id, entry in ordered])
-            if not _is_current(manifest, table, str(start), inputs):
-                commit.put(
-                    table, str(start), build([lake.read(source, [entry]) for _, entry in ordered], tokens), inputs
-                )
-                rebuilt.append(start)
-        commit.dropped += [entry for entry in manifest.entries(table.name) if int(entry.part) not in files]
-    return rebuilt
-
-
-def _placing(lake: Lake, manifest: Manifest, import_id: str, tokens: pl.DataFrame) -> str:
-    """Hashes where one file's tokens belong, so that other markets' metadata leaves its periods alone."""
-    spans = lake.read(RECORDED_SPANS, manifest.entries(RECORDED_SPANS.name, import_id))
-    return digest(tokens.filter(pl.col("token_id").is_in(spans["token_id"].implode())).rows())
-
-
-def refresh_book_top(lake: Lake) -> None:
-    """The ordered pass. A late hour is carried forward only until the closing books are the same again."""
-    with lake.lock(BOOK_TOP.name), lake.commit() as commit:
-        manifest = lake.manifest()
-        spans = coverage.book_spans(lake.read(COVERAGE, manifest.entries(COVERAGE.name)))
-        # The end of a market's last span is where its data ends, which is no change of its book.
-        gaps = books.gaps(spans.filter(pl.col("end_ts") < pl.col("end_ts").max().over("market_id")))
-        hours = {int(entry.part) for entry in manifest.entries(BOOK_EVENTS.name)} | set(gaps["ts"] // HOUR * HOUR)
-        close: list[Entry] = []
-        for start in sorted(hours):
-            part, last = str(start), start + HOUR - 1
-            events = [entry] if (entry := manifest.entry(BOOK_EVENTS.name, part)) else []
-            own_gaps = gaps.filter(pl.col("ts").is_between(start, last))
-            carried = spans.filter(pl.col("start_ts") <= last, pl.col("end_ts") >= last)["market_id"]
-            inputs = digest([entry.digest for entry in close + events], own_gaps.rows(), carried.to_list())
-            if _is_current(manifest, BOOK_CLOSES, part, inputs):
-                close = [manifest.tables[BOOK_CLOSES.name][part]]
-                continue
-            messages = books.in_order(lake.read(BOOK_CLOSES, close), own_gaps, lake.read(BOOK_EVENTS, events))
-            hour = books.rebuild_hour(start, messages)
-            commit.put(BOOK_TOP, part, hour.top, inputs)
-            commit.put(BOOK_STATES, part, hour.states, inputs)
-            still_watched = hour.close.filter(pl.col("market_id").is_in(carried.implode()))
-            close = [commit.put(BOOK_CLOSES, part, still_watched, inputs)]
-        for table in (BOOK_TOP, BOOK_STATES, BOOK_CLOSES):
-            commit.dropped += [entry for entry in manifest.entries(table.name) if int(entry.part) not in hours]
-
-
-def unplaced_tokens(lake: Lake) -> int:
-    """How many recorded tokens have no known market yet."""
-    placed = catalog.place(lake.read(RECORDED_SPANS), catalog.tokens(lake.read(MARKETS)))
-    return placed.filter(pl.col("market_id").is_null())["token_id"].n_unique()
+        inputs = _digests(manifest, RECORDED_SPANS, MARKETS, FETCHES)
+        if is_current(manifest, COVERAGE, WHOLE, inputs):
+            return
+        stored, sources = manifest.entry(WATCHED.name, WHOLE), manifest.entries(RECORDED_SPANS.name)
+        added, folded = _additions(stored, sources, placing(manifest))
+        joined = lake.read(WATCHED, [stored] if stored and added is not None else [])
+        waiting = sources if added is None else added
+        for first in range(0, max(len(waiting), 1), 100):
+            spans = pl.concat([joined, lake.read(RECORDED_SPANS, waiting[first : first + 100])])
+            joined = coverage.join_spans(spans, tokens_of(lake, manifest, spans["token_id"].drop_nulls()))
+        commit.put(WATCHED, WHOLE, joined, folded)
+        commit.put(COVERAGE, WHOLE, coverage.build(joined, lake.read(FETCHES, manifest.entries(FETCHES.name))), inputs)

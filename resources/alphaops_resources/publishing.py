@@ -5,7 +5,7 @@ from pathlib import Path
 
 import duckdb
 
-from alphaops.tables import market, recorded, results
+from alphaops.tables import chain, market, recorded, results
 from alphaops.tables.table import Table
 from alphaops_resources import warehouse
 from alphaops_resources.lake import Lake
@@ -16,8 +16,16 @@ WHOLE_TABLES = (
     market.TAPE,
     market.BOOK_TOP,
     market.BOOK_EVENTS,
+    market.BOOK_CLOSES,
+    market.DAILY_VOLUME,
+    market.FEE_RATES,
+    market.SIGNALS,
     market.SETTLEMENTS,
+    market.SETTLEMENT_DISAGREEMENTS,
+    chain.POSITION_EVENTS,
+    chain.LEG_MISMATCHES,
     market.COVERAGE,
+    market.FETCHES,
     market.QUARANTINE,
     recorded.IMPORTS,
     results.STUDIES,
@@ -47,6 +55,16 @@ def publish(lake: Lake) -> None:
         Path(f"{home.warehouse}.wal").unlink(missing_ok=True)
         draft.replace(home.warehouse)
     lake.remove_superseded()
+
+
+def row_counts(connection: duckdb.DuckDBPyConnection, manifest: Manifest) -> dict[str, int]:
+    """The market's tables are counted from the manifest, since counting a view opens all of its files."""
+    return {
+        table.name: sum(entry.rows for entry in manifest.entries(table.name))
+        if table in WHOLE_TABLES
+        else warehouse.rows(connection, f"SELECT count(*) AS n FROM {table.name}")[0]["n"]
+        for table in PUBLISHED
+    }
 
 
 def build_catalog(connection: duckdb.DuckDBPyConnection, folder: Path, manifest: Manifest) -> None:

@@ -14,9 +14,10 @@ from wire import ingest, query
 
 def test_the_first_btc_recording_has_11_prints(lake, real_data):
     ingest(lake, real_data / "ws-btc5m/poly_market.jsonl")
-    assert query(lake, "select count(*), sum(shares)::text, count(market_id) from tape") == [(11, "202.269733", 0)]
-    ingest(lake, real_data / "ws-btc5m/gamma_event_current.json")
     assert query(lake, "select count(*), sum(shares)::text, count(market_id) from tape") == [(11, "202.269733", 11)]
+    derived = query(lake, "select yes_token, no_token from markets")
+    ingest(lake, real_data / "ws-btc5m/gamma_event_current.json")
+    assert query(lake, "select yes_token, no_token from markets where yes_label = 'Up'") == derived
     assert query(lake, "select distinct state from book_top") == [("valid",)]
     last = "select bid, bid_size, ask, ask_size from book_top order by ts desc limit 1"
     assert query(lake, last) == [(0.40, 106.06, 0.41, 276.56)]
@@ -37,7 +38,8 @@ def test_each_later_snapshot_equals_the_book_rebuilt_from_changes_alone(real_dat
             fed.append(message)
             continue
         recording = detect.read(json.dumps(fed).encode(), name, None)
-        events = books.events([recording.frames[RECORDED_BOOKS]], tokens).filter(market_id=message["market"])
+        events = books.merged([books.on_yes_axis(recording.frames[RECORDED_BOOKS].lazy(), tokens).collect()])
+        events = events.filter(market_id=message["market"])
         book = rebuild(encode(events))
         rebuilt = {int(key): int(size) for key, size in zip(book.keys, book.closing, strict=True) if size}
         # A level's key is the price of a YES bid, or 1 plus the price of a NO bid.

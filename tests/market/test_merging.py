@@ -6,7 +6,7 @@ import pytest
 
 from alphaops.market.episodes import Selection
 from alphaops.replay.history import History
-from alphaops.tables.market import BOOK_TOP, TAPE
+from alphaops.tables.market import BOOK_CLOSES, TAPE
 from alphaops_resources import episode_store
 from alphaops_resources.home import Home
 from alphaops_resources.lake import Lake
@@ -89,7 +89,7 @@ def test_late_data_is_carried_forward_only_to_the_next_snapshot(lake, tmp_path):
     after = lake.manifest()
     redone = [
         old.inputs != new.inputs
-        for old, new in zip(before.entries(BOOK_TOP.name), after.entries(BOOK_TOP.name), strict=True)
+        for old, new in zip(before.entries(BOOK_CLOSES.name), after.entries(BOOK_CLOSES.name), strict=True)
     ]
     assert redone == [True, True, True, False]
     assert after.entries(TAPE.name) == before.entries(TAPE.name)

@@ -34,7 +34,7 @@ def import_paths(home: Home, paths: Sequence[Path], map_path: Path | None) -> No
             terminal.say(f"Skipped {file['path']}: {file['reason']}")
     if quarantined := sum(file["n_quarantined"] for file in read):
         terminal.say(f'Rows in quarantine: {quarantined:,}. See why with: alphaops sql "from quarantine"')
-    if unplaced := _reported(result, "markets", "unplaced_tokens"):
+    if unplaced := _reported(result, "coverage", "unplaced_tokens"):
         terminal.say(
             f"Tokens with no known market: {unplaced:,}. Their rows are kept, and are placed once you import"
             " the markets' Gamma or CLOB JSON or name them in a map."

@@ -1,29 +1,84 @@
 """Tells a file's format from its content, and reads it."""
 
-import gzip
-import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from alphaops.formats import json_records, mapped_table, table_cells, venue_json
+import polars as pl
+import pyarrow.parquet as pq
+
+from alphaops.formats import (
+    archive,
+    archive_layouts,
+    bulk,
+    chain_logs,
+    json_records,
+    log_json,
+    mapped_table,
+    marketlens,
+    opening,
+    sheets,
+    signals,
+    table_cells,
+    venue_json,
+)
 from alphaops.formats.recording import Collector, Damaged, Recording, Unrecognised
 from alphaops.formats.table_map import TableMap
 from alphaops.userfiles import decode
 
-# A file is read whole. An hour of one busy market is about 1 GiB.
+# Recordings and users' own tables are read whole. An hour of one busy market is about 1 GiB.
 MAX_BYTES = 2 << 30
 _NEEDS_MAP = "a CSV or Parquet table needs --map with [columns]"
+_SHEETS = [
+    (bulk.EVENTS, bulk.read_fills),
+    (bulk.MAKER_LEGS, bulk.read_fills),
+    (bulk.MARKETS, bulk.read_markets),
+    (bulk.GAMMA_MARKETS, bulk.read_markets),
+    (marketlens.MARKETS, marketlens.read_markets),
+    (marketlens.HISTORY, marketlens.read_history),
+]
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What the readers of large files take from the lake and the command."""
+
+    within: range
+    tokens: Callable[[], pl.DataFrame]
+    scratch: Path
+
+
+def published_set(path: Path, name: str, table_map: TableMap | None, needs: Needs) -> Iterator[Recording] | None:
+    """The pieces of a file of logs, an archive hour or a bulk set, of any size. None for any other file."""
+    head = opening.head(path)
+    if log_json.recognises(head.text):
+        return _logs(path, head.encoding, name, needs.within)
+    sheet = sheets.Sheet(path, head)
+    if table_map and table_map.named and sheet.has(table_map.named.values()):
+        return None
+    if head.parquet and archive_layouts.layout_of(names := pq.read_schema(path).names):
+        return _archive_hour(path, name, needs)
+    if head.parquet and not names:
+        raise Damaged("the Parquet file has no columns, as an archive's empty hour has; it says nothing of the markets")
+    return next((reader(sheet, name, needs.within) for columns, reader in _SHEETS if sheet.has(columns)), None)
+
+
+def _logs(path: Path, encoding: str, name: str, within: range) -> Iterator[Recording]:
+    with opening.text(path, encoding) as file:
+        yield from chain_logs.read_file(file, name, within)
+
+
+def _archive_hour(path: Path, name: str, needs: Needs) -> Iterator[Recording]:
+    with sheets.readable("Parquet"), archive_layouts.opened(path) as file:
+        if (start := archive.hour_of(file)) in needs.within:
+            yield from archive.HourReader(file, name, start, needs.tokens(), archive.Wanted()).read(str(needs.scratch))
 
 
 def content_of(path: Path) -> bytes:
     """The file's bytes, decompressed if it is gzipped."""
-    try:
-        with path.open("rb") as file:
-            content = (gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file).read(MAX_BYTES + 1)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise Damaged(f"the gzip file is cut off or damaged: {error}") from None
-    except OSError as error:
-        raise Damaged(str(error.strerror)) from None
+    with opening.binary(path) as file:
+        content: bytes = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise Damaged(f"it holds more than {MAX_BYTES >> 30} GiB; split it by lines, since consecutive files join")
     return content
@@ -33,14 +88,14 @@ def read(content: bytes, file_name: str, table_map: TableMap | None) -> Recordin
     out = Collector(file_name)
     for market in table_map.markets if table_map else ():
         market.record(out)
-    wanted = table_map.columns.named() if table_map and table_map.columns else None
+    wanted = table_map.named if table_map else None
 
     if content.startswith(b"PAR1"):
         if not content.endswith(b"PAR1"):
             raise Damaged("the Parquet file is cut off")
         if not (table_map and wanted):
             raise Unrecognised(_NEEDS_MAP)
-        return mapped_table.read(table_cells.from_parquet(content, wanted), table_map, out)
+        return _mapped(table_cells.from_parquet(content, wanted), table_map, out)
 
     text = decode(content)
     if text is None or "\0" in text[:4096]:
@@ -50,10 +105,14 @@ def read(content: bytes, file_name: str, table_map: TableMap | None) -> Recordin
     if not json_records.looks_like_json(text):
         if not (table_map and wanted):
             raise Unrecognised(f"it is not the venue's JSON, and {_NEEDS_MAP}")
-        return mapped_table.read(table_cells.from_csv(text, wanted, out), table_map, out)
+        return _mapped(table_cells.from_csv(text, wanted, out), table_map, out)
     if table_map and wanted and _is_users_table(text, wanted):
-        return mapped_table.read(table_cells.from_json(json_records.records(text), wanted, out), table_map, out)
+        return _mapped(table_cells.from_json(json_records.records(text), wanted, out), table_map, out)
     return venue_json.read(json_records.records(text), out)
+
+
+def _mapped(cells: pl.DataFrame, table_map: TableMap, out: Collector) -> Recording:
+    return signals.read(cells, table_map.table, out) if table_map.signals else mapped_table.read(cells, table_map, out)
 
 
 def _is_users_table(text: str, wanted: dict[str, str]) -> bool:

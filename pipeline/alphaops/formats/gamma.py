@@ -1,6 +1,7 @@
 """Markets and events of the Gamma API."""
 
 import json
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -58,6 +59,22 @@ def two_tokens(tokens: list[Any], labels: list[Any]) -> dict[str, str | None]:
     return {"yes_token": yes, "no_token": no, "yes_label": yes_label, "no_label": no_label}
 
 
+def event_facts(event: dict[str, Any]) -> dict[str, Any]:
+    """What an event says of each of its markets. An augmented one has unnamed legs and can gain more."""
+    whole = event.get("negRiskAugmented") is False and event.get("negRisk")
+    return {"id": event["id"], "tags": event.get("tags"), "n_legs": len(listed(event["markets"])) if whole else None}
+
+
+def _leg(market: Market, event: dict[str, Any]) -> dict[str, Any]:
+    """A leg's question id is its event's id with the leg's number in the last byte."""
+    group, question = (str(market.get(key)).lower() for key in ("negRiskMarketID", "questionID"))
+    if not re.fullmatch("0x[0-9a-f]{64}", group):
+        return {}
+    numbered = re.fullmatch(f"{group[:-2]}([0-9a-f]{{2}})", question)
+    n_legs = event.get("n_legs") if isinstance(event.get("n_legs"), int) else None
+    return {"neg_risk_id": group, "leg_index": numbered and int(numbered[1], 16), "n_legs": n_legs}
+
+
 def read_market(market: Market, out: Collector) -> None:
     market_id = values.identifier(market.get("conditionId"), "conditionId")
     ids = listed(market.get("positionIds")) if market.get("version") == "v2" else []
@@ -73,6 +90,7 @@ def read_market(market: Market, out: Collector) -> None:
         category=category([str(market.get("feeType")).partition("_")[0]]) or category(tags),
         neg_risk=None if market.get("negRisk") is None else bool(market["negRisk"]),
         event_id=values.label(event.get("id")),
+        listed_at=values.iso_time(market.get("createdAt")),
         scheduled_end=values.iso_time(market.get("endDate")),
         source="gamma",
         seen_at=values.iso_time(market.get("updatedAt")),
@@ -80,6 +98,7 @@ def read_market(market: Market, out: Collector) -> None:
         **tokens,
         **trading_rules(market.get("orderPriceMinTickSize"), market.get("orderMinSize"), market.get("secondsDelay")),
         **_fees(market),
+        **_leg(market, event),
     )
     if payout is not None:
         settled_at = values.iso_time(market.get("closedTime"))

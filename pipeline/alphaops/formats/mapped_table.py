@@ -18,12 +18,12 @@ _SUBJECT = ["ts", "token_id", "market_id", "outcome"]
 _ALWAYS = pl.lit(True)
 
 
-class _Rows:
+class Rows:
     """Reads columns by their distinct values, which are far fewer than the rows, and keeps each row's first fault."""
 
     def __init__(self, cells: pl.DataFrame) -> None:
-        self.cells = cells
-        self.frame = cells.select(LOCATION).with_columns(fault=pl.lit(None, pl.String))
+        self.cells = cells.filter(pl.any_horizontal(pl.exclude(LOCATION).is_not_null()))
+        self.frame = self.cells.select(LOCATION).with_columns(fault=pl.lit(None, pl.String))
 
     def distinct(self, role: str) -> list[Any]:
         return self.cells[role].unique().to_list() if role in self.cells.columns else []
@@ -53,21 +53,23 @@ class _Rows:
         fault_now = pl.coalesce("fault", pl.when(where).then("new_fault"))
         self.frame = self.frame.with_columns(found.drop("cell")).with_columns(fault=fault_now).drop("new_fault")
 
+    def sort_out(self, frame: pl.DataFrame, out: Collector) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The good rows of a numbered frame, and the faulty ones, which go to quarantine."""
+        faulty = frame.filter(pl.col("fault").is_not_null())
+        raws = self.cells.drop(LOCATION)[faulty["row"]].iter_rows(named=True)
+        for location, fault, raw in zip(faulty[LOCATION], faulty["fault"], raws, strict=True):
+            out.quarantine(location, fault, json.dumps(raw, default=str))
+        if len(faulty) == len(frame):
+            for first in out.frame(QUARANTINE).head(1).iter_rows(named=True):
+                raise Damaged("no row can be used; {location}: {reason}".format(**first))
+            raise Damaged("the table has no rows")
+        return frame.filter(pl.col("fault").is_null()), faulty
+
 
 def read(cells: pl.DataFrame, table_map: TableMap, out: Collector) -> Recording:
-    rows = _Rows(cells.filter(pl.any_horizontal(pl.exclude(LOCATION).is_not_null())))
+    rows = Rows(cells)
     _read_columns(rows, table_map)
-    frame = rows.frame.with_row_index("row").filter(pl.col("kind").ne_missing("ignore"))
-    faulty = frame.filter(pl.col("fault").is_not_null())
-    raws = rows.cells.drop(LOCATION)[faulty["row"]].iter_rows(named=True)
-    for location, fault, raw in zip(faulty[LOCATION], faulty["fault"], raws, strict=True):
-        out.quarantine(location, fault, json.dumps(raw, default=str))
-    frame = frame.filter(pl.col("fault").is_null())
-    if frame.is_empty():
-        for first in out.frame(QUARANTINE).head(1).iter_rows(named=True):
-            raise Damaged("no row can be used; {location}: {reason}".format(**first))
-        raise Damaged("the table has no rows")
-
+    frame, faulty = rows.sort_out(rows.frame.with_row_index("row").filter(pl.col("kind").ne_missing("ignore")), out)
     out.add_frame(RECORDED_PRINTS, frame.filter(pl.col("kind") == "trade"))
     books = frame.filter(pl.col("kind") != "trade")
     lost_levels = faulty.filter(pl.col("kind") == "snapshot").select(_SUBJECT).unique().with_columns(cut=True)
@@ -100,7 +102,7 @@ def _snapshot_side(cell: Any) -> list[dict[str, int]]:
     return [{"price": price, "size": size} for price, size in values.levels(levels)]
 
 
-def _read_columns(rows: _Rows, table_map: TableMap) -> None:
+def _read_columns(rows: Rows, table_map: TableMap) -> None:
     words, has = table_map.values, rows.cells.columns
     named_tokens = {token.casefold(): token for token in table_map.tokens}
 

@@ -1,16 +1,20 @@
 """What one file said, whatever its format."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
+from alphaops.market import token_ids
+from alphaops.tables.chain import RECORDED_FILLS, RECORDED_POSITIONS
 from alphaops.tables.market import QUARANTINE
 from alphaops.tables.recorded import (
     RECORDED_BOOKS,
     RECORDED_MARKETS,
     RECORDED_PAYOUTS,
     RECORDED_PRINTS,
+    RECORDED_SIGNALS,
     RECORDED_SPANS,
     RECORDED_TICKS,
 )
@@ -23,6 +27,9 @@ TABLES = (
     RECORDED_SPANS,
     RECORDED_MARKETS,
     RECORDED_PAYOUTS,
+    RECORDED_FILLS,
+    RECORDED_POSITIONS,
+    RECORDED_SIGNALS,
     QUARANTINE,
 )
 RAW_CHARACTERS = 2_000
@@ -40,8 +47,28 @@ class Damaged(Exception):
 
 @dataclass(frozen=True)
 class Recording:
+    """A whole file, or one piece of a large one."""
+
     format: str
     frames: dict[Table, pl.DataFrame]
+
+    def frame(self, table: Table) -> pl.DataFrame:
+        return self.frames.get(table, table.frame())
+
+
+class Extent:
+    """The tokens and the times of a file of fills that is read in pieces."""
+
+    def __init__(self) -> None:
+        self._seen = RECORDED_FILLS.frame().select("token_id", start_ts="ts", end_ts="ts")
+
+    def add(self, fills: pl.DataFrame) -> None:
+        both = pl.concat([self._seen, fills.select("token_id", start_ts="ts", end_ts="ts")])
+        self._seen = both.group_by("token_id").agg(pl.col("start_ts").min(), pl.col("end_ts").max())
+
+    def recording(self, format: str, source: str) -> Recording:
+        spans = self._seen.with_columns(pl.col("start_ts").min(), pl.col("end_ts").max(), source=pl.lit(source))
+        return Recording(format, {RECORDED_SPANS: RECORDED_SPANS.conform(spans).sort("token_id")})
 
 
 class Collector:
@@ -67,6 +94,18 @@ class Collector:
         reason, raw = (text.encode(errors="replace").decode() for text in (reason, raw[:RAW_CHARACTERS]))
         self.add(QUARANTINE, source=self.file_name, location=location, reason=reason, raw=raw)
 
+    def without_faults(self, rows: pl.DataFrame, faults: dict[str, pl.Expr]) -> pl.DataFrame:
+        """Each other row goes to quarantine for its first fault. It is known by `location`, a number, or as a log."""
+        faulty = rows.select(pl.any_horizontal(faults.values()).fill_null(False)).to_series()
+        if not faulty.any():
+            return rows
+        cause = pl.coalesce(pl.when(test).then(pl.lit(reason)) for reason, test in faults.items())
+        shown = rows.filter(faulty).with_columns(fault=cause).drop("bytes", strict=False)
+        for row in shown.iter_rows(named=True):
+            place = "row {location}" if "location" in row else "transaction {tx_hash}, log {log_index}"
+            self.quarantine(place.format(**row), row.pop("fault"), json.dumps(row, default=str))
+        return rows.filter(~faulty)
+
     def frame(self, table: Table) -> pl.DataFrame:
         self._pack(table)
         return pl.concat(self._frames[table])
@@ -78,8 +117,15 @@ class Collector:
         self.add_frame(RECORDED_SPANS, seen.unique(maintain_order=True).with_columns(**span))
 
     def finish(self, format: str) -> Recording:
-        return Recording(format, {table: self.frame(table) for table in TABLES})
+        """Hands over what was gathered, and starts afresh."""
+        named = self.frame(RECORDED_SPANS).select("market_id", "token_id").drop_nulls().unique()
+        for market in token_ids.proven_markets(named.rows()):
+            self.add(RECORDED_MARKETS, **market)
+        frames = {table: self.frame(table) for table in TABLES}
+        self._frames = {table: [] for table in TABLES}
+        return Recording(format, frames)
 
     def _pack(self, table: Table) -> None:
-        self._frames[table].append(pl.DataFrame(self._rows[table], schema=table.dtypes, orient="row"))
+        if self._rows[table] or not self._frames[table]:
+            self._frames[table].append(pl.DataFrame(self._rows[table], schema=table.dtypes, orient="row"))
         self._rows[table] = []

@@ -26,6 +26,16 @@ def refuse_rounded(cell: Any, what: str) -> None:
         raise Damaged(f"the {what} {cell} was rounded, as by a spreadsheet; export that column as text")
 
 
+def decimal_mark(cells: Iterable[Any]) -> str:
+    """For numbers of any size. Only one that cannot be a grouping of thousands shows the mark."""
+    texts = [_SPACING.sub("", cell) for cell in cells if isinstance(cell, str)]
+    marked = [(text, mark) for text in texts if (mark := re.sub("[^.,]", "", text)[-1:])]
+    shown = [mark for text, mark in marked if not re.fullmatch(rf"-?[1-9][0-9]{{0,2}}([{mark}][0-9]{{3}})+", text)]
+    for text in [text for text, mark in marked if mark == "," and not shown][:1]:
+        raise Damaged(f'the number {text} can be read two ways; set decimal = "." or "," under [table] in the map')
+    return "," if 2 * shown.count(",") > len(shown) else "."
+
+
 def number_reader(layout: Layout, prices: Iterable[Any]) -> Callable[[Any], Any]:
     """Gives a cell in the form that float() reads. Prices lie below 1, so they show the table's decimal mark."""
     texts = [price for price in prices if isinstance(price, str)]

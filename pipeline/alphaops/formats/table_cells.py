@@ -15,8 +15,8 @@ from alphaops.formats.recording import Collector, Damaged, Unrecognised
 
 # The name of the column that says where each row stands in its file.
 LOCATION = "location"
-_SEPARATORS = ",;\t|"
-_LINES_ABOVE_HEADER = 50
+SEPARATORS = ",;\t|"
+LINES_ABOVE_HEADER = 50
 
 
 def _key(name: str) -> str:
@@ -55,11 +55,11 @@ def from_parquet(content: bytes, wanted: Mapping[str, str]) -> pl.DataFrame:
 def from_csv(text: str, wanted: Mapping[str, str], out: Collector) -> pl.DataFrame:
     """The header is the first line, under any common separator, that has the most of the map's columns."""
     try:
-        top = list(islice(io.StringIO(text, newline=None), _LINES_ABOVE_HEADER))
+        top = list(islice(io.StringIO(text, newline=None), LINES_ABOVE_HEADER))
         tries = [
             (next(csv.reader([line], delimiter=separator, skipinitialspace=True), []), number, separator)
             for number, line in enumerate(top, 1)
-            for separator in _SEPARATORS
+            for separator in SEPARATORS
         ]
         header, header_line, separator = max(tries, key=lambda attempt: _found(wanted, attempt[0]))
         positions = _positions(wanted, header)

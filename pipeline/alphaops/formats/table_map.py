@@ -53,8 +53,13 @@ class Columns(Section):
             raise ValueError("name the columns side, price and size, or bids and asks")
         return self
 
-    def named(self) -> dict[str, str]:
-        return self.model_dump(exclude_none=True)
+
+class Signals(Section):
+    known_at: str
+    name: str
+    value: str
+    market: str | None = None
+    event: str | None = None
 
 
 class Values(Section):
@@ -124,9 +129,16 @@ class MappedMarket(Section):
 
 class TableMap(Section):
     columns: Columns | None = None
+    signals: Signals | None = None
     values: Values = Values()
     table: Layout = Layout()
     markets: list[MappedMarket] = []
+
+    @property
+    def named(self) -> dict[str, str]:
+        """The table's column for each role."""
+        section = self.columns or self.signals
+        return section.model_dump(exclude_none=True) if section else {}
 
     @property
     def tokens(self) -> list[str]:
@@ -138,9 +150,11 @@ class TableMap(Section):
             if len(set(names)) < len(names):
                 raise ValueError(f"markets: the {what} {max(names, key=names.count)} is named twice")
         if self.columns is None:
-            if not self.markets:
-                raise ValueError("a map needs [columns], [[markets]] or both")
+            if not (self.markets or self.signals):
+                raise ValueError("a map needs [columns], [signals] or [[markets]]")
             return self
+        if self.signals:
+            raise ValueError("a map describes one table; give [columns] or [signals], not both")
         if self.columns.kind and self.table.kind:
             raise ValueError("give columns.kind or table.kind, not both")
         if not (self.columns.kind or self.table.kind or self.columns.bids):

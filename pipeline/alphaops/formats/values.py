@@ -12,7 +12,7 @@ from alphaops.units import ONE
 _MAX_SIZE = 9e9
 
 
-def _number(value: Any, name: str) -> float:
+def number(value: Any, name: str) -> float:
     if value is None or value == "":
         raise ValueError(f"{name} is missing")
     try:
@@ -24,10 +24,10 @@ def _number(value: Any, name: str) -> float:
 
 
 def fraction(value: Any, name: str) -> int:
-    number = _number(value, name)
-    if not 0 <= number <= 1:
+    amount = number(value, name)
+    if not 0 <= amount <= 1:
         raise ValueError(f"{name} {value} is not between 0 and 1")
-    return round(number * ONE)
+    return round(amount * ONE)
 
 
 def price(value: Any, name: str = "price") -> int:
@@ -37,10 +37,10 @@ def price(value: Any, name: str = "price") -> int:
 
 
 def size(value: Any, name: str = "size") -> int:
-    number = _number(value, name)
-    if not 0 <= number <= _MAX_SIZE:
+    amount = number(value, name)
+    if not 0 <= amount <= _MAX_SIZE:
         raise ValueError(f"{name} {value} is negative or too large")
-    return round(number * ONE)
+    return round(amount * ONE)
 
 
 def traded_size(value: Any) -> int:
@@ -66,10 +66,10 @@ def side(value: Any) -> str:
 
 def epoch(value: Any) -> int:
     """From 2020 to 2100, counts of seconds, milliseconds, microseconds and nanoseconds do not overlap."""
-    number = _number(value, "time")
-    if 0 < number < 1e19:
-        microseconds = round(number * 1e6) if number < 1e11 else None
-        whole = int(value) if isinstance(value, int) or str(value).isdecimal() else int(number)
+    amount = number(value, "time")
+    if 0 < amount < 1e19:
+        microseconds = round(amount * 1e6) if amount < 1e11 else None
+        whole = int(value) if isinstance(value, int) or str(value).isdecimal() else int(amount)
         for ts in [microseconds // 1000] if microseconds else (whole, whole // 1000, whole // 1_000_000):
             if FIRST_MS <= ts < LAST_MS:
                 return ts

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from alphaops.formats import clob, gamma, websocket
+from alphaops.formats import clob, data_api, gamma, recorder_marks, websocket
 from alphaops.formats.json_records import Record
 from alphaops.formats.recording import Collector, Damaged, Recording, Unrecognised
 from alphaops.tables.market import QUARANTINE
@@ -12,9 +12,11 @@ Object = dict[str, Any]
 
 
 def read(records: Iterable[Record], out: Collector) -> Recording:
-    feed = websocket.Reader()
+    feed, trades, marks = websocket.Reader(), data_api.Reader(), recorder_marks.Reader()
     readers: list[tuple[str, Callable[[Object], bool], Callable[[Object, Collector], None]]] = [
         ("websocket recording", websocket.recognises, feed),
+        ("websocket recording", recorder_marks.recognises, marks),
+        ("Data API trades", data_api.recognises, trades),
         ("Gamma markets", gamma.recognises, gamma.read_market),
         ("CLOB markets", clob.recognises_market, clob.read_market),
         ("CLOB markets", clob.recognises_short_market, clob.read_short_market),
@@ -37,12 +39,15 @@ def read(records: Iterable[Record], out: Collector) -> Recording:
         except ValueError as error:
             out.quarantine(record.location, str(error), record.raw)
     if not formats:
-        raise Unrecognised("it holds no websocket message, Gamma or CLOB market, or book; a table needs --map")
+        raise Unrecognised(
+            "it holds no websocket message, Gamma or CLOB market, book, trade or log; a table needs --map"
+        )
     if not usable:
         raise Damaged("no row can be used; {location}: {reason}".format(**out.frame(QUARANTINE).row(0, named=True)))
-    if feed.span:
+    if feed.span and not marks.seen:
         out.cover("feed", *feed.span)
-    return out.finish(" and ".join(formats))
+    trades.finish(out)
+    return marks.applied(out.finish(" and ".join(formats)))
 
 
 def _unwrapped(record: Record) -> Iterator[Record]:
@@ -55,7 +60,7 @@ def _unwrapped(record: Record) -> Iterator[Record]:
     if key is None:
         yield record
         return
-    event = {"events": [{"id": value["id"], "tags": value.get("tags")}]} if key == "markets" and "id" in value else {}
+    event = {"events": [gamma.event_facts(value)]} if key == "markets" and "id" in value else {}
     for number, item in enumerate(value[key], 1):
         inner = item | event if isinstance(item, dict) else item
         yield from _unwrapped(Record(f"{record.location}, {key}[{number}]", inner))

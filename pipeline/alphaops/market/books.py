@@ -7,20 +7,19 @@ import numpy as np
 import polars as pl
 
 from alphaops.market import catalog
-from alphaops.market.rebuild import KNOWLEDGE, UNKNOWN, VALID, Rebuilt, encode, rebuild
+from alphaops.market.rebuild import KNOWLEDGE, UNKNOWN, VALID, Rebuilt, effective, encode, rebuild
 from alphaops.states import BookState
 from alphaops.tables.market import BOOK_EVENTS, BOOK_STATES, BOOK_TOP
-from alphaops.tables.recorded import RECORDED_BOOKS
 from alphaops.units import HOUR, ONE
 
 _BATCH = ["market_id", "ts"]
 
 
-def events(files: Sequence[pl.DataFrame], tokens: pl.DataFrame) -> pl.DataFrame:
-    """One hour's messages on the YES axis, sorted by market and time. Rows of one timestamp keep their order."""
+def on_yes_axis(recorded: pl.LazyFrame, tokens: pl.DataFrame) -> pl.LazyFrame:
+    """Rows of recorded_books as rows of book_events. Those of unknown tokens are left out."""
     is_bid = (pl.col("side") == "BUY") == (pl.col("outcome") == "YES")
-    mirrored = (
-        catalog.place(pl.concat([RECORDED_BOOKS.frame(), *files]), tokens)
+    return (
+        catalog.place(recorded, tokens.lazy())
         .drop_nulls("market_id")
         .with_columns(
             side=pl.when(is_bid).then(pl.lit("BUY")).when(~is_bid).then(pl.lit("SELL")),
@@ -28,18 +27,16 @@ def events(files: Sequence[pl.DataFrame], tokens: pl.DataFrame) -> pl.DataFrame:
             best_bid=catalog.on_yes_axis("best_bid", mirrored="best_ask"),
             best_ask=catalog.on_yes_axis("best_ask", mirrored="best_bid"),
         )
+        .select(list(BOOK_EVENTS.columns))
     )
-    # Each message comes once for each token. Within a timestamp, only the last snapshot and the last word on each level
-    # after it have any effect, so keeping those counts the two copies once.
-    row = pl.col("row")
-    last_snapshot = row.filter(pl.col("kind").is_in(["snapshot", "top_snapshot"])).max().over(_BATCH)
-    return BOOK_EVENTS.conform(
-        BOOK_EVENTS.conform(mirrored)
-        .sort(_BATCH, maintain_order=True)
-        .with_row_index("row")
-        .filter(row >= last_snapshot.fill_null(0))
-        .unique([*_BATCH, "kind", "side", "price"], keep="last", maintain_order=True)
-    )
+
+
+def merged(files: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Sorted by market and time, each message once. Rows of one timestamp keep their order."""
+    rows = in_order(BOOK_EVENTS.frame(), *files)
+    batch = rows.select(pl.struct(_BATCH).rle_id().cast(pl.Int64)).to_series().to_numpy(writable=True)
+    encoded = encode(rows)
+    return rows.filter(effective(batch, encoded[:, 1].copy(), encoded[:, 2].copy()))
 
 
 def gaps(spans: pl.DataFrame) -> pl.DataFrame:
@@ -58,37 +55,48 @@ class Hour(NamedTuple):
 
 
 def rebuild_hour(start: int, messages: pl.DataFrame) -> Hour:
-    """`messages` has the close of the hour before, then this hour's events and gaps."""
-    tops, closes = [], [BOOK_EVENTS.frame()]
-    for (market_id,), rows in messages.partition_by("market_id", as_dict=True).items():
-        book = rebuild(encode(rows))
-        names = ["ts", "knowledge", "bid", "bid_size", "no_bid", "ask_size"]
-        frame = pl.DataFrame(book.tops, schema=dict.fromkeys(names, pl.Int64), orient="row")
-        changed = pl.col("knowledge") != pl.col("knowledge").shift(fill_value=UNKNOWN)
-        tops.append(frame.with_columns(market_id=pl.lit(market_id), changed=changed).filter(pl.col("ts") >= start))
-        if len(book.tops) and book.tops[-1, 1] != UNKNOWN:
-            closes.append(_snapshot(book, str(market_id), start + HOUR - 1))
-    if not tops:
+    """`messages` has, for some markets, the close of the hour before and then this hour's events and gaps."""
+    if messages.is_empty():
         return Hour(BOOK_TOP.frame(), BOOK_STATES.frame(), BOOK_EVENTS.frame())
-    known = pl.col("knowledge").replace_strict(dict(enumerate(map(str, KNOWLEDGE))), return_dtype=pl.String)
+    runs = messages["market_id"].rle().struct.unnest()
+    rebuilt = [rebuild(rows) for rows in np.split(encode(messages), runs["len"].cum_sum().to_numpy()[:-1])]
+    market = np.repeat(np.arange(len(rebuilt)), [len(book.tops) for book in rebuilt])
+    names = ["ts", "knowledge", "bid", "bid_size", "no_bid", "ask_size"]
+    tops = pl.DataFrame(np.concatenate([book.tops for book in rebuilt]), names, orient="row")
+    number, knowledge = pl.col("market"), pl.col("knowledge")
+    tops = (
+        tops.with_columns(market=market, market_id=runs["value"].gather(market))
+        .with_columns(changed=(knowledge != knowledge.shift()) | number.ne_missing(number.shift()))
+        .filter(pl.col("ts") >= start)
+        .with_columns(state=pl.lit(pl.Series(list(map(str, KNOWLEDGE)))).gather(knowledge))
+    )
     has_bid, has_ask = pl.col("bid") > 0, pl.col("no_bid") > 0
     crossed = has_bid & has_ask & (pl.col("bid") + pl.col("no_bid") >= ONE)
-    together = pl.concat(tops)
-    top = together.with_columns(
+    top = tops.with_columns(
         pl.when(has_bid).then(pl.col("bid", "bid_size")),
         ask=pl.when(has_ask).then(ONE - pl.col("no_bid")),
         ask_size=pl.when(has_ask).then("ask_size"),
-        state=pl.when(crossed).then(pl.lit(BookState.CROSSED.value)).otherwise(known),
+        state=pl.when(crossed).then(pl.lit(BookState.CROSSED.value)).otherwise("state"),
     )
-    states = together.filter("changed").with_columns(state=known)
-    return Hour(BOOK_TOP.conform(top), BOOK_STATES.conform(states), pl.concat(closes))
+    closes = _snapshots(rebuilt, runs["value"]).with_columns(ts=start + HOUR - 1)
+    return Hour(BOOK_TOP.conform(top), BOOK_STATES.conform(tops.filter("changed")), BOOK_EVENTS.conform(closes))
 
 
-def _snapshot(book: Rebuilt, market_id: str, ts: int) -> pl.DataFrame:
-    shown = book.closing > 0
-    keys = book.keys[shown]
-    marker = BOOK_EVENTS.frame([{"kind": "snapshot" if book.tops[-1, 1] == VALID else "top_snapshot"}])
-    levels = pl.DataFrame({"price": np.where(keys < ONE, keys, 2 * ONE - keys), "size": book.closing[shown]})
-    side = pl.Series(keys < ONE).replace_strict({True: "BUY", False: "SELL"}, return_dtype=pl.String)
-    rows = pl.concat([marker, BOOK_EVENTS.conform(levels.with_columns(kind=pl.lit("level"), side=side))])
-    return rows.with_columns(ts=pl.lit(ts, pl.Int64), market_id=pl.lit(market_id))
+def _snapshots(rebuilt: Sequence[Rebuilt], market_ids: pl.Series) -> pl.DataFrame:
+    knowledge = pl.Series([int(book.tops[-1, 1]) if len(book.tops) else UNKNOWN for book in rebuilt])
+    marker = pl.when(pl.col("knowledge") == VALID).then(pl.lit("snapshot")).otherwise(pl.lit("top_snapshot"))
+    markers = pl.DataFrame({"market_id": market_ids, "knowledge": knowledge}).filter(pl.col("knowledge") != UNKNOWN)
+    key = pl.col("key")
+    levels = pl.DataFrame(
+        {
+            "market_id": market_ids.gather(np.repeat(np.arange(len(rebuilt)), [len(book.keys) for book in rebuilt])),
+            "key": np.concatenate([book.keys for book in rebuilt]),
+            "size": np.concatenate([book.closing for book in rebuilt]),
+        }
+    ).filter(pl.col("size") > 0)
+    levels = levels.with_columns(
+        kind=pl.lit("level"),
+        side=pl.when(key < ONE).then(pl.lit("BUY")).otherwise(pl.lit("SELL")),
+        price=pl.when(key < ONE).then(key).otherwise(2 * ONE - key),
+    )
+    return pl.concat([markers.with_columns(kind=marker), levels], how="diagonal").sort("market_id", maintain_order=True)

@@ -1,10 +1,13 @@
 """One row per market from all that was said of it, and which market each token belongs to."""
 
+from typing import TypeVar
+
 import polars as pl
 
 from alphaops.tables.market import EVIDENCE, MARKETS
 from alphaops.units import ONE, OUTCOMES
 
+Rows = TypeVar("Rows", pl.DataFrame, pl.LazyFrame)
 STRENGTH = pl.Enum(EVIDENCE)
 _TOKENS = ["yes_token", "no_token"]
 
@@ -25,11 +28,12 @@ def merge(records: pl.DataFrame) -> pl.DataFrame:
         "source", "seen_at", *fields, descending=[False, True] + [False] * len(fields), nulls_last=True
     )
     mapped = pl.col("source") == "import"
-    tokens = ranked.group_by("market_id").agg(pl.col(_TOKENS).first())
+    named = ranked.filter(pl.any_horizontal(pl.col(_TOKENS).is_not_null()))
+    tokens = named.group_by("market_id").agg(pl.col(_TOKENS).first())
     others = ranked.sort(mapped, descending=True, maintain_order=True).group_by("market_id")
     merged = others.agg(pl.col(name).drop_nulls().first() for name in fields if name not in _TOKENS)
     merged = merged.with_columns(pl.col("tick_seen_at").replace(0, None))
-    return MARKETS.conform(merged.join(tokens, on="market_id")).sort("market_id")
+    return MARKETS.conform(merged.join(tokens, on="market_id", how="left")).sort("market_id")
 
 
 def tokens(markets: pl.DataFrame) -> pl.DataFrame:
@@ -38,15 +42,11 @@ def tokens(markets: pl.DataFrame) -> pl.DataFrame:
         markets.select("market_id", token_id=column, outcome=pl.lit(outcome))
         for column, outcome in zip(_TOKENS, OUTCOMES, strict=True)
     ]
-    return (
-        pl.concat(sides)
-        .drop_nulls()
-        .sort("token_id", "market_id")
-        .unique("token_id", keep="first", maintain_order=True)
-    )
+    claims = pl.concat(sides).drop_nulls()
+    return claims.sort("market_id").unique("token_id", keep="first", maintain_order=True)
 
 
-def place(rows: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+def place(rows: Rows, known: Rows) -> Rows:
     """Fills in market_id and outcome from each row's token. Both are null for a token that is not known."""
     joined = rows.join(known, on="token_id", how="left", suffix="_known", maintain_order="left")
     by_token = pl.col("token_id").is_not_null()

@@ -7,6 +7,7 @@ import polars as pl
 from alphaops.market import catalog
 from alphaops.states import CoverageState
 from alphaops.tables.market import COVERAGE
+from alphaops.tables.recorded import WATCHED
 from alphaops.units import SECOND
 
 JOIN_UNDER_MS = 5 * SECOND
@@ -15,25 +16,73 @@ _TAPE_SOURCES = ("feed", "archive", "recorder", "chain", "trades")
 
 
 def _joined(spans: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
-    reached = pl.col("end_ts").cum_max().shift().over(keys)
-    opens_run = (pl.col("start_ts") - reached >= JOIN_UNDER_MS).fill_null(True)
+    """A stop that was recorded is a hole however short it is."""
+    end, stopped = pl.col("end_ts"), pl.col("ended").is_not_null()
+    spans = spans if "ended" in spans.columns else spans.with_columns(ended=pl.lit(None, pl.String))
+    reached = end.cum_max().shift().over(keys)
+    stop = pl.when(stopped).then(end).cum_max().forward_fill().shift().over(keys)
+    least = pl.when(stop == reached).then(1).otherwise(JOIN_UNDER_MS)
+    opens_run = (pl.col("start_ts") - reached >= least).fill_null(True)
     return (
-        spans.sort(*keys, "start_ts")
-        .group_by(*keys, opens_run.cum_sum().alias("run"), maintain_order=True)
-        .agg(pl.col("start_ts").min(), pl.col("end_ts").max())
+        spans.sort(*keys, "start_ts", "end_ts")
+        .with_columns(run=opens_run.cum_sum())
+        .sort("run", "end_ts", "ended")
+        .group_by("run", maintain_order=True)
+        .agg(pl.col(keys).first(), pl.col("start_ts").min(), end.last(), pl.col("ended").last())
         .drop("run")
     )
 
 
-def build(spans: pl.DataFrame, tokens: pl.DataFrame) -> pl.DataFrame:
+def join_spans(spans: pl.DataFrame, tokens: pl.DataFrame) -> pl.DataFrame:
+    """Rows of `watched`. A span keeps its token for as long as its market is not known."""
+    placed = catalog.place(spans, tokens).with_columns(token_id=pl.when(pl.col("market_id").is_null()).then("token_id"))
+    return WATCHED.conform(_joined(placed, ["source", "market_id", "token_id"]))
+
+
+def build(joined: pl.DataFrame, fetches: pl.DataFrame) -> pl.DataFrame:
     keys = ["source", "market_id"]
-    watched = _joined(catalog.place(spans, tokens).drop_nulls("market_id"), keys)
-    holes = watched.select(*keys, start_ts="end_ts", end_ts=pl.col("start_ts").shift(-1).over(keys)).drop_nulls()
-    parts = [
-        watched.with_columns(state=pl.lit(CoverageState.COMPLETE.value)),
-        holes.with_columns(state=pl.lit(CoverageState.MISSING.value), reason=pl.lit("between_recordings")),
+    spans = joined.drop_nulls("market_id")
+    # The Data API gives one wallet's trades, or the newest few thousand of a market.
+    sample = pl.col("source") == "data_api"
+    held = spans.with_columns(
+        state=pl.when(sample).then(_state(CoverageState.PARTIAL)).otherwise(_state(CoverageState.COMPLETE)),
+        reason=pl.when(sample).then(pl.lit("some_trades_only")),
+    )
+    holes = spans.select(
+        *keys,
+        start_ts="end_ts",
+        end_ts=pl.col("start_ts").shift(-1).over(keys),
+        state=_state(CoverageState.MISSING),
+        reason=pl.col("ended").fill_null("between_recordings"),
+    )
+    parts = [held, holes.drop_nulls("end_ts"), *_fetched(fetches)]
+    return pl.concat(map(COVERAGE.conform, parts)).sort("market_id", "source", "start_ts", "end_ts", "state")
+
+
+def _state(state: CoverageState) -> pl.Expr:
+    return pl.lit(state.value)
+
+
+def _fetched(fetches: pl.DataFrame) -> list[pl.DataFrame]:
+    """What a fetch says of every market. An archive's coverage goes by market, so here it has only its holes."""
+    archive = pl.col("source") == "archive"
+    reached = fetches.filter(~archive, pl.col("reached_ts") > pl.col("start_ts"))
+    held = _joined(reached.select("source", "start_ts", end_ts="reached_ts", ended=pl.lit("")), ["source"])
+    state = pl.col("state").replace(CoverageState.PARTIAL.value, CoverageState.MISSING.value)
+    rest = fetches.filter(pl.col("reached_ts") < pl.col("end_ts")).with_columns(state, start_ts="reached_ts")
+    others = _joined(
+        fetches.filter(archive, ~pl.col("all_markets"), pl.col("reached_ts") == pl.col("end_ts")), ["source"]
+    )
+    return [
+        held.with_columns(state=_state(CoverageState.COMPLETE)),
+        rest,
+        others.with_columns(state=_state(CoverageState.MISSING), reason=pl.lit("not_selected")),
     ]
-    return pl.concat(map(COVERAGE.conform, parts)).sort("market_id", "source", "start_ts", "end_ts")
+
+
+def chain_read(fetches: pl.DataFrame) -> list[tuple[int, int]]:
+    """The stretches in which every fill was read from a node."""
+    return _fetched(fetches.filter(source="chain"))[0].select("start_ts", "end_ts").rows()
 
 
 def watched(coverage: pl.DataFrame) -> pl.DataFrame:
@@ -43,12 +92,20 @@ def watched(coverage: pl.DataFrame) -> pl.DataFrame:
 
 def book_spans(coverage: pl.DataFrame) -> pl.DataFrame:
     """market_id, start_ts and end_ts of each stretch in which some source watched the book. Both ends are inside."""
-    return _joined(watched(coverage).filter(pl.col("source").is_in(_BOOK_SOURCES)), ["market_id"])
+    return _across_sources(coverage.filter(pl.col("source").is_in(_BOOK_SOURCES)))
 
 
 def tape_spans(coverage: pl.DataFrame, market_ids: Sequence[str]) -> pl.DataFrame:
     """The same for the prints of these markets."""
-    spans = watched(coverage).filter(pl.col("source").is_in(_TAPE_SOURCES)).select("market_id", "start_ts", "end_ts")
+    rows = coverage.filter(pl.col("source").is_in(_TAPE_SOURCES))
     wanted = pl.DataFrame({"market_id": market_ids}, {"market_id": pl.String})
-    of_all = wanted.join(spans.filter(pl.col("market_id").is_null()).drop("market_id"), how="cross")
-    return _joined(pl.concat([spans.join(wanted, on="market_id", how="semi"), of_all]), ["market_id"])
+    of_all = wanted.join(rows.filter(source="chain").drop("market_id"), how="cross").select(rows.columns)
+    return _across_sources(pl.concat([rows.join(wanted, on="market_id", how="semi"), of_all]))
+
+
+def _across_sources(rows: pl.DataFrame) -> pl.DataFrame:
+    holes = rows.filter(pl.col("state") != CoverageState.COMPLETE.value).select(
+        "source", "market_id", end_ts="start_ts", ended="reason"
+    )
+    spans = watched(rows).join(holes, on=["source", "market_id", "end_ts"], how="left")
+    return _joined(spans, ["market_id"]).drop("ended")

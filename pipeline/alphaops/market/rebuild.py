@@ -57,6 +57,28 @@ def rebuild(encoded: Ints) -> Rebuilt:
 
 
 @numba.njit(cache=True)
+def effective(batch: Ints, kind: Ints, key: Ints) -> NDArray[np.bool_]:
+    """Each message comes once for each token. Among the rows of one market and timestamp, which share a `batch`, only
+    the last snapshot and the last word on each level after it have any effect, so keeping those counts a message once.
+    """
+    keep = np.zeros(len(batch), np.bool_)
+    # The last row of the batch in which a change, a level or a touch was met. A touch has no key.
+    met = np.full((2, 2 * ONE + 2), -1, np.int32)
+    last, superseded = -1, False
+    for row in range(len(batch) - 1, -1, -1):
+        if last < 0 or batch[row] != batch[last]:
+            last, superseded = row, False
+        if superseded:
+            continue
+        if kind[row] in (_SNAPSHOT, _TOP_SNAPSHOT):
+            keep[row] = superseded = True
+        elif met[int(kind[row] == _LEVEL), key[row] + 1] != last:
+            met[int(kind[row] == _LEVEL), key[row] + 1] = last
+            keep[row] = True
+    return keep
+
+
+@numba.njit(cache=True)
 def _replay_messages(rows: Ints, keys: Ints, level_of: Ints) -> tuple[Ints, Ints, Ints]:
     size = np.zeros(len(keys), np.int64)
     before = np.zeros(len(keys), np.int64)

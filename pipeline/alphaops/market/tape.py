@@ -1,17 +1,59 @@
-"""The tape: each print once, whichever files hold it."""
+"""The tape: each print once, whichever sources hold it."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import polars as pl
 
-from alphaops.market import catalog
-from alphaops.tables.market import TAPE
+from alphaops.market import catalog, fee_rates, matches
+from alphaops.tables.market import DAILY_VOLUME, TAPE
 from alphaops.tables.recorded import RECORDED_PRINTS
+from alphaops.units import DAY, MINUTE, ONE
 
+# A match reaches the chain within tens of seconds, or never.
+SETTLES_WITHIN_MS = 10 * MINUTE
 _LOOK = ["ts", "subject", "side", "price", "shares"]
 
 
-def build(files: Sequence[pl.DataFrame], tokens: pl.DataFrame) -> pl.DataFrame:
+class Day(NamedTuple):
+    tape: pl.DataFrame
+    volume: pl.DataFrame
+    fee_rates: pl.DataFrame
+    mismatches: pl.DataFrame
+
+
+def build(
+    start: int,
+    reported: Sequence[pl.DataFrame],
+    logged: Sequence[pl.DataFrame],
+    tokens: pl.DataFrame,
+    chain_read: Sequence[tuple[int, int]] = (),
+) -> Day:
+    """One day, from each origin's prints and fills of that day and of its edges. A print's day is that of its `ts`."""
+    today = (start, start + DAY - 1)
+    feed, chain = _feed_prints(reported, tokens), matches.pair(logged)
+    legs = catalog.place(chain.prints.with_columns(market_id=None, outcome=None), tokens)
+    legs, feed = _join(legs, feed, chain_read)
+    degraded = pl.col("log_index").is_null()
+    legs = legs.with_columns(
+        evidence=pl.lit("chain"),
+        ordering=pl.when(degraded).then(pl.lit("degraded")).otherwise(pl.lit("exact")),
+        never_settled=False,
+    )
+    order = ["market", "ts", "block_number", "tx_index", "log_index"]
+    if legs["log_index"].null_count():
+        order.append("fixed_order")
+        legs = legs.with_columns(fixed_order="tx_hash")
+    prints = pl.concat([legs, feed], how="diagonal_relaxed").filter(pl.col("ts").is_between(*today))
+    ranks = prints.select(pl.col("market_id").unique().sort()).with_row_index("market")
+    prints = prints.join(ranks, on="market_id", nulls_equal=True, maintain_order="left")
+    prints = TAPE.conform(prints.sort(order, maintain_order=True).with_columns(yes_price=catalog.on_yes_axis("price")))
+    totals = chain.totals.filter(pl.col("block_ts").is_between(*today)).join(tokens, on="token_id")
+    mismatches = chain.mismatches.filter(pl.col("ts").is_between(*today))
+    return Day(prints, _volume(start, prints), fee_rates.logged(totals), mismatches)
+
+
+def _feed_prints(files: Sequence[pl.DataFrame], tokens: pl.DataFrame) -> pl.DataFrame:
     """Equal prints within a file are separate trades. Across files they are the same, unless their hashes differ."""
     numbered = [frame.with_columns(file=pl.lit(n)) for n, frame in enumerate([RECORDED_PRINTS.frame(), *files])]
     prints = catalog.place(pl.concat(numbered), tokens).with_columns(
@@ -22,13 +64,42 @@ def build(files: Sequence[pl.DataFrame], tokens: pl.DataFrame) -> pl.DataFrame:
         [*_LOOK, "tx_hash", "occurrence"], keep="first", maintain_order=True
     )
     hashed = pl.col("tx_hash").is_not_null()
-    return TAPE.conform(
-        distinct.filter(hashed | (pl.col("occurrence") >= hashed.sum().over(_LOOK)))
-        .with_columns(
-            yes_price=catalog.on_yes_axis("price"),
-            evidence=pl.lit("feed"),
-            ordering=pl.lit("exact"),
-            timed_by=pl.lit("feed"),
-        )
-        .sort("market_id", "ts", maintain_order=True)
+    return distinct.filter(hashed | (pl.col("occurrence") >= hashed.sum().over(_LOOK))).select(
+        *RECORDED_PRINTS.columns,
+        tx=pl.when(hashed).then(pl.col("tx_hash").hash()),
+        cash=(pl.col("price").cast(pl.Int128) * pl.col("shares") // ONE).cast(pl.Int64),
+        evidence=pl.lit("feed"),
+        ordering=pl.lit("exact"),
+        timed_by=pl.lit("feed"),
     )
+
+
+def _join(legs: pl.DataFrame, feed: pl.DataFrame, read: Sequence[tuple[int, int]]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The chain's legs replace the feed's print of their transaction, and keep its time."""
+    heard = feed.drop_nulls("tx").group_by("tx").agg(heard=pl.col("ts").min())
+    near = (pl.col("heard") - pl.col("block_ts")).abs() <= SETTLES_WITHIN_MS
+    legs = legs.join(heard, on="tx", how="left", maintain_order="left").with_columns(
+        ts=pl.when(near).then("heard").otherwise("block_ts"),
+        timed_by=pl.when(near).then(pl.lit("feed")).otherwise(pl.lit("block")),
+    )
+    unseen = feed.join(legs.select("tx"), on="tx", how="anti", maintain_order="left")
+
+    def was_read(following_ms: int) -> pl.Expr:
+        return pl.any_horizontal(
+            False, *(pl.col("ts").is_between(first, end - following_ms - 1) for first, end in read)
+        )
+
+    # A print without a hash cannot be found on the chain, which has it already if it was read.
+    unseen = unseen.filter(pl.col("tx").is_not_null() | ~was_read(0))
+    return legs, unseen.with_columns(never_settled=pl.when(was_read(SETTLES_WITHIN_MS)).then(True))
+
+
+def _volume(start: int, prints: pl.DataFrame) -> pl.DataFrame:
+    volume = (
+        prints.lazy()
+        .filter(pl.col("never_settled").ne_missing(True))
+        .group_by("market_id")
+        .agg(pl.col("shares", "cash").sum(), n_prints=pl.len(), fees=pl.col("fee").sum(), known=pl.col("fee").count())
+        .with_columns(day=start, fees=pl.when(pl.col("known") == pl.col("n_prints")).then("fees"))
+    )
+    return DAILY_VOLUME.conform(volume.sort("market_id").collect())

@@ -54,6 +54,7 @@ TAPE = Table(
         "side": word("The aggressor's side", SIDES),
         "price": price("The price of that token"),
         "shares": amount("The size"),
+        "cash": amount("What the aggressor paid or received, before the fee"),
         "yes_price": price("The price on the YES axis", null=True),
         "tx_hash": text("The settling transaction", null=True),
         "log_index": count("The maker's log; null if the source has no index", null=True),
@@ -63,6 +64,19 @@ TAPE = Table(
         "match_type": word("How the maker's order met the taker's; null if not known", MATCH_TYPES, null=True),
         "fee": amount("The taker's logged fee in cash, shared among a match's prints by size; null if not known", True),
         "never_settled": flag("Whether the chain, read completely, lacks this print; null if it was not", null=True),
+    },
+)
+
+DAILY_VOLUME = Table(
+    "daily_volume",
+    "One market's prints of one UTC day, without those that never settled. Coverage says whether the day is whole.",
+    {
+        "day": time("The start of the day"),
+        "market_id": text("The market; null for the prints of unknown tokens", null=True),
+        "n_prints": count("Prints"),
+        "shares": amount("Shares traded, each counted once"),
+        "cash": amount("What the aggressors paid or received"),
+        "fees": amount("The takers' logged fees; null unless every print has one", null=True),
     },
 )
 
@@ -112,9 +126,22 @@ SETTLEMENTS = Table(
         "no_payout": price("What a NO share pays"),
         "settled_at": time("The earliest time given for this payout; null if no source gave one", null=True),
         "evidence": word("The strongest source", EVIDENCE),
-        "conflicting": flag("Whether another source gave another payout"),
+        "conflicting": flag("Whether another source gave another payout; settlement_disagreements lists them"),
+        "numerators": text("The chain's exact payout vector, as a JSON array; null without chain evidence", null=True),
     },
     unique=["market_id"],
+)
+
+SETTLEMENT_DISAGREEMENTS = Table(
+    "settlement_disagreements",
+    "One claim of a payout that stronger evidence overruled.",
+    {
+        "market_id": text("The market"),
+        "evidence": word("Who made the claim", EVIDENCE),
+        "yes_payout": price("What it said that a YES share pays"),
+        "accepted_evidence": word("The source in settlements", EVIDENCE),
+        "accepted_yes_payout": price("The payout in settlements"),
+    },
 )
 
 FEE_RATES = Table(
@@ -149,7 +176,10 @@ COVERAGE = Table(
     "coverage",
     "One interval of one source.",
     {
-        "source": text("feed (a recording or a table of books), clob (/book replies) or trades (a table of trades)"),
+        "source": text(
+            "chain, resolutions, gamma, archive, archive_v1 (no trades), recorder, feed (an imported recording),"
+            " clob (/book replies), trades (a file of fills) or data_api"
+        ),
         "market_id": text("The market; null for every market", null=True),
         "start_ts": time("The start"),
         "end_ts": time("The end"),
@@ -158,13 +188,33 @@ COVERAGE = Table(
     },
 )
 
+FETCHES = Table(
+    "fetches",
+    "The last attempt to fetch one day or hour of one source.",
+    {
+        "source": word("What was asked", ("chain", "resolutions", "gamma", "archive")),
+        "start_ts": time("The period's start"),
+        "end_ts": time("Its end"),
+        "state": word("What is held of it", CoverageState),
+        "reason": text("Why it is not complete, as one word", null=True),
+        "detail": text("The same, in the source's words", null=True),
+        "reached_ts": time("The period is held from its start to here"),
+        "fetched_at": time("When the attempt ended"),
+        "n_bytes": count("Bytes received, over all attempts"),
+        "next_block": count("Where a day of the chain goes on", null=True),
+        "checksum": word("An archive hour's SHA-256", ("verified", "unpublished", "partial_download"), null=True),
+        "all_markets": flag("Whether an archive hour is held for every market", null=True),
+    },
+    unique=["source", "start_ts"],
+)
+
 QUARANTINE = Table(
     "quarantine",
     "One input row that was not used.",
     {
-        "source": text("The file's name"),
+        "source": text("The file's name, or the source that was fetched"),
         "location": text("The line or row"),
         "reason": text("What is wrong with it"),
-        "raw": text("The row, cut to 2,000 characters; the lake keeps the whole file"),
+        "raw": text("The row, cut to 2,000 characters"),
     },
 )

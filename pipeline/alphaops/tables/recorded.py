@@ -1,6 +1,6 @@
-"""What imported files said, by token and before any merging. These tables stay in the lake."""
+"""What files and services said, by token and before any merging. These tables stay in the lake."""
 
-from alphaops.tables.market import BOOK_EVENT_KINDS, EVIDENCE, MARKETS, SIDES
+from alphaops.tables.market import BOOK_EVENT_KINDS, BOOK_EVENTS, EVIDENCE, MARKETS, SIDES, SIGNALS
 from alphaops.tables.table import Table, amount, count, flag, price, text, time, word
 from alphaops.units import OUTCOMES
 
@@ -25,6 +25,16 @@ RECORDED_BOOKS = Table(
         "best_ask": price("The stated best ask; 1 is an empty side", null=True),
     },
 )
+
+ARCHIVED_BOOKS = Table(
+    "archived_books",
+    "An archive hour's rows of book_events. Each market of an origin is in one file.",
+    BOOK_EVENTS.columns,
+)
+
+RECORDED_SIGNALS = Table("recorded_signals", "One value of a signal in one file.", SIGNALS.columns)
+
+UNPLACED = Table("unplaced", "A token of one day or hour that has no known market.", {"token_id": text("The token")})
 
 RECORDED_PRINTS = Table(
     "recorded_prints",
@@ -58,8 +68,11 @@ RECORDED_SPANS = Table(
         **_SUBJECT,
         "start_ts": time("The file's first message"),
         "end_ts": time("Its last"),
+        "ended": text("Why the watching stopped, if that is known", null=True),
     },
 )
+
+WATCHED = Table("watched", "The recorded spans, joined.", RECORDED_SPANS.columns)
 
 RECORDED_MARKETS = Table(
     "recorded_markets",
@@ -81,6 +94,8 @@ RECORDED_PAYOUTS = Table(
         "payout": price("What a share of it pays"),
         "settled_at": time("When", null=True),
         "evidence": word("Who said it", EVIDENCE),
+        "numerators": text("The chain's payout vector", null=True),
+        "whole_event": flag("Whether market_id is an event's, and the claim is for its unresolved legs", null=True),
     },
 )
 
@@ -91,10 +106,11 @@ IMPORTS = Table(
         "import_id": text("The SHA-256 of its content, after decompression"),
         "name": text("Its name when it was first imported"),
         "format": text("What it was read as"),
-        "n_book_rows": count("Level changes and snapshots, counted on each token"),
-        "n_prints": count("Trades"),
+        "n_book_rows": count("Level changes and snapshots, counted on each token; in an archive hour, once"),
+        "n_prints": count("Trades, and makers' fills on the chain"),
         "n_markets": count("Markets described"),
         "n_payouts": count("Payouts stated"),
+        "n_signals": count("Values of signals"),
         "n_quarantined": count("Rows that were not used"),
         "start_ts": time("Its first message", null=True),
         "end_ts": time("Its last message", null=True),

@@ -1,0 +1,145 @@
+"""A CSV or Parquet file of any size, read in batches. Its columns go by name, whatever their case and punctuation."""
+
+import csv
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from alphaops.formats import opening, spellings, values
+from alphaops.formats.recording import Collector, Damaged
+from alphaops.formats.table_cells import LINES_ABOVE_HEADER, LOCATION, SEPARATORS
+from alphaops.formats.table_map import Layout
+
+_ROWS_PER_BATCH = 500_000
+
+
+def key(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.casefold())
+
+
+@contextmanager
+def readable(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, pl.exceptions.PolarsError, OSError, csv.Error) as error:
+        raise Damaged(f"the {what} file is cut off or damaged: {error!s:.300}") from None
+
+
+class Sheet:
+    def __init__(self, path: Path, head: opening.Head) -> None:
+        self.path = path
+        self._head = head
+        self._headers: list[tuple[list[str], int, str]] = []
+        if head.parquet:
+            with readable("Parquet"):
+                self._headers = [(pq.read_schema(path).names, 0, "")]
+        else:
+            lines = islice(head.text.split("\n"), LINES_ABOVE_HEADER)
+            self._headers = [
+                ([cell.strip().strip('"') for cell in line.split(separator)], number, separator)
+                for number, line in enumerate(lines, 1)
+                for separator in SEPARATORS
+            ]
+
+    def _header(self, names: Collection[str]) -> tuple[list[str], int, str] | None:
+        wanted = set(map(key, names))
+        return next((header for header in self._headers if wanted <= set(map(key, header[0]))), None)
+
+    def has(self, names: Collection[str]) -> bool:
+        return self._header(names) is not None
+
+    def batches(
+        self, needed: Collection[str], optional: Collection[str], out: Collector, within: range | None = None
+    ) -> Iterator[pl.DataFrame]:
+        """Columns come under the names asked for, and an absent one is null. `within` is a range of `timestamp`."""
+        found = self._header(needed)
+        assert found is not None
+        header, line, separator = found
+        stored = {key(name): name for name in header}
+        names = {stored[key(name)]: name for name in (*needed, *optional) if key(name) in stored}
+        absent = {name: pl.lit(None, pl.String) for name in optional if key(name) not in stored}
+        if self._head.parquet:
+            batches = self._parquet(names, stored.get("timestamp") if within else None, within)
+        else:
+            batches = self._csv(header, line, separator, names, out)
+        with readable("Parquet" if self._head.parquet else "CSV"):
+            for first, batch in batches:
+                rows = batch.rename(names).with_columns(**absent).with_row_index(LOCATION, first + 1)
+                yield rows.filter(pl.any_horizontal(pl.col(needed).is_not_null()))
+
+    def _parquet(
+        self, names: dict[str, str], time: str | None, within: range | None
+    ) -> Iterator[tuple[int, pl.DataFrame]]:
+        file, first = pq.ParquetFile(self.path), 0
+        for group in range(file.num_row_groups):
+            facts = file.metadata.row_group(group)
+            columns = map(facts.column, range(facts.num_columns))
+            seen = next((column.statistics for column in columns if column.path_in_schema == time), None)
+            if within and seen and seen.has_min_max and isinstance(seen.min, int) and seen.min > 0:
+                skipped = values.epoch(seen.max) < within.start or values.epoch(seen.min) >= within.stop
+            else:
+                skipped = False
+            batches = [] if skipped else file.iter_batches(_ROWS_PER_BATCH, [group], list(names))
+            for number, batch in enumerate(batches):
+                yield first + number * _ROWS_PER_BATCH, pl.DataFrame(batch)
+            first += facts.num_rows
+
+    def _csv(
+        self, header: list[str], line: int, separator: str, names: dict[str, str], out: Collector
+    ) -> Iterator[tuple[int, pl.DataFrame]]:
+        def set_aside(row: Any) -> str:
+            if row.text.strip(f"{separator} \t\r"):
+                cause = f"has {row.actual_columns} cells where the header has {row.expected_columns}"
+                out.quarantine(f"line {row.number}", cause, row.text)
+                short.append(row.text if row.actual_columns < row.expected_columns else "")
+            return "skip"
+
+        first, short = 0, [""]
+        with opening.binary(self.path) as file:
+            reader = pyarrow.csv.open_csv(
+                file,
+                pyarrow.csv.ReadOptions(False, 64 << 20, line, header, encoding=self._head.encoding),
+                pyarrow.csv.ParseOptions(separator, newlines_in_values=True, invalid_row_handler=set_aside),
+                pyarrow.csv.ConvertOptions(include_columns=list(names), column_types=dict.fromkeys(names, pa.string())),
+            )
+            for batch in reader:
+                yield first, pl.DataFrame(batch).select(pl.all().str.strip_chars().replace("", None))
+                first += len(batch)
+            ending = short[-1].encode()[-100:]
+            if ending and file.seek(max(0, file.tell() - len(ending))) and file.read() == ending:
+                raise Damaged("the file is cut off in the middle of its last line")
+
+
+def by_value(column: pl.Series, read: Any, dtype: Any) -> pl.Series:
+    """Reads each distinct cell once. One that cannot be read is null."""
+
+    def attempt(cell: Any) -> Any:
+        try:
+            return read(cell)
+        except ValueError:
+            return None
+
+    distinct = column.unique().drop_nulls()
+    if distinct.is_empty():
+        return pl.Series(column.name, [None] * len(column), dtype)
+    return column.replace_strict(distinct, pl.Series(list(map(attempt, distinct)), dtype=dtype), default=None)
+
+
+def times(column: pl.Series) -> pl.Series:
+    return by_value(column, spellings.time_reader(Layout(), column.unique()), pl.Int64)
+
+
+def tokens(column: pl.Series) -> pl.Series:
+    def read(cell: Any) -> str:
+        spellings.refuse_rounded(cell, "token id")
+        return values.token(cell)
+
+    return by_value(column, read, pl.String)

@@ -1,0 +1,211 @@
+"""Builds each day's tape and each hour's books from what was recorded. A period that is up to date is not read."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import polars as pl
+
+from alphaops.formats.archive_books import ROWS_PER_FILE
+from alphaops.hashing import digest
+from alphaops.market import books, coverage, tape
+from alphaops.tables.chain import LEG_MISMATCHES, POSITION_EVENTS, RECORDED_FILLS, RECORDED_POSITIONS
+from alphaops.tables.market import BOOK_EVENTS, DAILY_VOLUME, FEE_RATES, FETCHES, TAPE
+from alphaops.tables.recorded import ARCHIVED_BOOKS, RECORDED_BOOKS, RECORDED_PRINTS, UNPLACED
+from alphaops.tables.table import Table
+from alphaops.times import ALWAYS
+from alphaops.units import DAY
+from alphaops_resources.lake import Commit, Lake
+from alphaops_resources.manifest import Entry, Manifest
+from alphaops_resources.market_data import is_current, placing, tokens_of
+from alphaops_resources.storing import origin_of, period_of
+
+
+def by_period(entries: Iterable[Entry]) -> dict[int, list[Entry]]:
+    periods = defaultdict(list)
+    for entry in entries:
+        periods[period_of(entry)].append(entry)
+    return dict(periods)
+
+
+def _by_origin(entries: Iterable[Entry]) -> list[list[Entry]]:
+    """Where origins overlap, the one that starts later has the last word, whichever was stored first."""
+    origins = defaultdict(list)
+    for entry in entries:
+        origins[origin_of(entry)].append(entry)
+    return sorted(
+        origins.values(),
+        key=lambda own: (
+            min(entry.start_ts or 0 for entry in own),
+            max(entry.end_ts or 0 for entry in own),
+            own[0].digest,
+        ),
+    )
+
+
+def _newly_placed(lake: Lake, manifest: Manifest, table: Table) -> set[int]:
+    """The periods that hold a token whose market has become known."""
+    waiting = {
+        period_of(entry): lake.read(UNPLACED, [entry])["token_id"]
+        for entry in manifest.entries(UNPLACED.name, table.name)
+        if entry.path
+    }
+    known = tokens_of(lake, manifest, pl.concat(waiting.values()))["token_id"].implode() if waiting else None
+    return {start for start, tokens in waiting.items() if tokens.is_in(known).any()}  # type: ignore[arg-type]
+
+
+def _drop_stale(commit: Commit, manifest: Manifest, kept: Iterable[int], *parts: tuple[Table, str]) -> None:
+    periods = set(kept)
+    for table, prefix in parts:
+        commit.dropped += [entry for entry in manifest.entries(table.name, prefix) if period_of(entry) not in periods]
+
+
+def unplaced_tokens(lake: Lake) -> int:
+    """How many recorded tokens have no known market yet."""
+    return lake.read(UNPLACED)["token_id"].n_unique()
+
+
+def _day_sources(start: int, prints: dict[int, list[Entry]], fills: dict[int, list[Entry]]) -> list[list[Entry]]:
+    """A match reported just before midnight settles just after it, so where both kinds meet, the edges are read."""
+    first, last = start - tape.SETTLES_WITHIN_MS, start + DAY + tape.SETTLES_WITHIN_MS
+    near = [
+        [
+            entry
+            for day in (start - DAY, start, start + DAY)
+            for entry in kind.get(day, [])
+            if (entry.start_ts or 0) < last and (entry.end_ts or 0) >= first
+        ]
+        for kind in (prints, fills)
+    ]
+    return near if all(near) else [prints.get(start, []), fills.get(start, [])]
+
+
+def refresh_tape(lake: Lake, within: range = ALWAYS) -> list[int]:
+    """Gives the start of each day that was rebuilt."""
+    rebuilt = []
+    with lake.lock(TAPE.name), lake.commit() as commit:
+        manifest = lake.manifest()
+        prints, fills = (by_period(manifest.entries(table.name)) for table in (RECORDED_PRINTS, RECORDED_FILLS))
+        chain_read = coverage.chain_read(lake.read(FETCHES, manifest.entries(FETCHES.name)))
+        placed = _newly_placed(lake, manifest, TAPE)
+        for start in sorted(start for start in {*prints, *fills} if start in within):
+            reported, logged = _day_sources(start, prints, fills)
+            edges = start - tape.SETTLES_WITHIN_MS, start + DAY + tape.SETTLES_WITHIN_MS
+            read = [
+                (max(a, edges[0]), min(b, edges[1]))
+                for a, b in chain_read
+                if reported and a < edges[1] and b > edges[0]
+            ]
+            inputs = digest(placing(manifest), [entry.digest for entry in reported + logged], read)
+            if start not in placed and is_current(manifest, TAPE, str(start), inputs):
+                continue
+            during = pl.col("ts").is_between(*edges)
+            frames = [
+                [
+                    lake.scan(table, (entry.path for entry in own)).filter(during).drop("owner", strict=False).collect()
+                    for own in _by_origin(entries)
+                ]
+                for table, entries in ((RECORDED_PRINTS, reported), (RECORDED_FILLS, logged))
+            ]
+            named = pl.concat(frame["token_id"].unique() for kind in frames for frame in kind)
+            day = tape.build(start, frames[0], frames[1], tokens_of(lake, manifest, named), read)
+            commit.put(TAPE, str(start), day.tape, inputs)
+            commit.put(DAILY_VOLUME, str(start), day.volume)
+            commit.put(LEG_MISMATCHES, str(start), day.mismatches)
+            commit.put(FEE_RATES, f"logged/{start}", day.fee_rates)
+            unknown = day.tape.filter(pl.col("market_id").is_null()).select(pl.col("token_id").unique().sort())
+            commit.put(UNPLACED, f"{TAPE.name}/{start}", unknown)
+            del day, frames
+            rebuilt.append(start)
+            lake.checkpoint(commit)
+        derived = (TAPE, ""), (DAILY_VOLUME, ""), (LEG_MISMATCHES, ""), (FEE_RATES, "logged/"), (UNPLACED, TAPE.name)
+        _drop_stale(commit, manifest, {*prints, *fills}, *derived)
+    return rebuilt
+
+
+def refresh_positions(lake: Lake, within: range = ALWAYS) -> list[int]:
+    rebuilt = []
+    with lake.lock(POSITION_EVENTS.name), lake.commit() as commit:
+        manifest = lake.manifest()
+        days = by_period(manifest.entries(RECORDED_POSITIONS.name))
+        for start in sorted(start for start in days if start in within):
+            inputs = digest([entry.digest for entry in days[start]])
+            if not is_current(manifest, POSITION_EVENTS, str(start), inputs):
+                order = ["ts", "block_number", "tx_index", "log_index", "tx_hash", "in_match"]
+                events = lake.read(RECORDED_POSITIONS, days[start]).sort(order)
+                commit.put(
+                    POSITION_EVENTS,
+                    str(start),
+                    events.unique(["tx_hash", "log_index"], keep="last", maintain_order=True),
+                    inputs,
+                )
+                rebuilt.append(start)
+                lake.checkpoint(commit)
+        _drop_stale(commit, manifest, days, (POSITION_EVENTS, ""))
+    return rebuilt
+
+
+def refresh_books(lake: Lake, within: range = ALWAYS) -> list[int]:
+    """Gives the start of each hour that was rebuilt. An hour's parts are named n/hour, and each market is in one."""
+    rebuilt = []
+    with lake.lock(BOOK_EVENTS.name), lake.commit() as commit:
+        manifest = lake.manifest()
+        recorded, archived, built = (
+            by_period(manifest.entries(table.name)) for table in (RECORDED_BOOKS, ARCHIVED_BOOKS, BOOK_EVENTS)
+        )
+        placed = _newly_placed(lake, manifest, BOOK_EVENTS)
+        for start in sorted(start for start in {*recorded, *archived} if start in within):
+            by_token, ready = recorded.get(start, []), archived.get(start, [])
+            inputs = digest(placing(manifest) if by_token else "", [entry.digest for entry in by_token + ready])
+            if start not in placed and is_current(manifest, BOOK_EVENTS, f"0000/{start}", inputs):
+                continue
+            named = (
+                lake.scan(RECORDED_BOOKS, (entry.path for entry in by_token))
+                .select("token_id")
+                .unique()
+                .drop_nulls()
+                .collect()
+            )
+            tokens = tokens_of(lake, manifest, named["token_id"]) if len(named) else tokens_of(lake, Manifest())
+            commit.dropped += built.get(start, [])
+            commit.put(
+                UNPLACED, f"{BOOK_EVENTS.name}/{start}", named.join(tokens, on="token_id", how="anti").sort("token_id")
+            )
+            commit.put(BOOK_EVENTS, f"0000/{start}", BOOK_EVENTS.frame(), inputs)
+            for number, file in enumerate(_book_files(lake, by_token, ready, tokens)):
+                if isinstance(file, Entry):
+                    commit.link(BOOK_EVENTS, f"{number:04d}/{start}", file, inputs)
+                else:
+                    commit.put(BOOK_EVENTS, f"{number:04d}/{start}", file, inputs)
+            rebuilt.append(start)
+            lake.checkpoint(commit)
+        _drop_stale(commit, manifest, {*recorded, *archived}, (BOOK_EVENTS, ""), (UNPLACED, BOOK_EVENTS.name))
+    return rebuilt
+
+
+def _book_files(
+    lake: Lake, by_token: Sequence[Entry], ready: Sequence[Entry], tokens: pl.DataFrame
+) -> Iterator[Entry | pl.DataFrame]:
+    """An archive's file is used as it is, unless another origin has one of its markets."""
+    if not by_token and len(_by_origin(ready)) == 1:
+        yield from ready
+        return
+    sources = {
+        entry: lake.scan(ARCHIVED_BOOKS, [entry.path])
+        if entry in ready
+        else books.on_yes_axis(lake.scan(RECORDED_BOOKS, [entry.path]), tokens)
+        for own in _by_origin([*by_token, *ready])
+        for entry in own
+    }
+    counts = {entry: rows.group_by("market_id").len().collect() for entry, rows in sources.items()}
+    markets = pl.concat(counts.values())["market_id"]
+    shared = markets.filter(markets.is_duplicated()).implode()
+    for entry in ready:
+        if not counts[entry]["market_id"].is_in(shared).any():
+            del sources[entry], counts[entry]
+            yield entry
+    if not sources:
+        return
+    sizes = pl.concat(counts.values()).group_by("market_id").agg(pl.col("len").sum()).sort("market_id")
+    for group in sizes.with_columns(file=pl.col("len").cum_sum() // ROWS_PER_FILE).partition_by("file"):
+        own = pl.col("market_id").is_in(group["market_id"].implode())
+        yield books.merged([rows.filter(own).collect() for rows in sources.values()])

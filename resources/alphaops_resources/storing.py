@@ -1,0 +1,44 @@
+"""Puts what a file or a service said into the lake, under the name of its origin."""
+
+from alphaops.formats.recording import TABLES, Recording
+from alphaops.tables.chain import RECORDED_FILLS, RECORDED_POSITIONS
+from alphaops.tables.recorded import ARCHIVED_BOOKS, RECORDED_BOOKS, RECORDED_PRINTS
+from alphaops.units import DAY, HOUR
+from alphaops_resources.lake import Commit
+from alphaops_resources.manifest import Entry, Manifest
+
+# A part is named origin/piece, and in these tables origin/piece/period.
+PERIODS = {
+    RECORDED_BOOKS: HOUR,
+    ARCHIVED_BOOKS: HOUR,
+    RECORDED_PRINTS: DAY,
+    RECORDED_FILLS: DAY,
+    RECORDED_POSITIONS: DAY,
+}
+
+
+def store(commit: Commit, origin: str, piece: int, recording: Recording) -> None:
+    for table, frame in recording.frames.items():
+        part = f"{origin}/{piece:09d}"
+        if frame.is_empty():
+            continue
+        if table not in PERIODS:
+            commit.put(table, part, frame)
+            continue
+        period = frame["ts"] // PERIODS[table] * PERIODS[table]
+        starts = period.unique().sort()
+        for start in starts:
+            commit.put(table, f"{part}/{start}", frame if len(starts) == 1 else frame.filter(period == start))
+
+
+def forget(commit: Commit, manifest: Manifest, origin: str) -> None:
+    for table in (*TABLES, ARCHIVED_BOOKS):
+        commit.dropped += manifest.entries(table.name, f"{origin}/")
+
+
+def origin_of(entry: Entry) -> str:
+    return entry.part.partition("/")[0]
+
+
+def period_of(entry: Entry) -> int:
+    return int(entry.part.rpartition("/")[2])
