@@ -10,6 +10,7 @@ from alphaops_resources.dagster_resource import HomeResource
 _NAME = "schema"
 _TABLES = {
     "imports": (recorded.IMPORTS, market.QUARANTINE),
+    **dict.fromkeys(("chain_logs", "resolutions", "gamma", "depth_archive"), (market.FETCHES,)),
     "markets": (market.MARKETS,),
     "settlements": (market.SETTLEMENTS, market.SETTLEMENT_DISAGREEMENTS),
     "fee_rates": (market.FEE_RATES,),
@@ -30,11 +31,11 @@ _TABLES = {
 }
 
 
-def _checked_to(instance: dg.DagsterInstance, asset: str, home: str) -> int:
+def checked_to(instance: dg.DagsterInstance, asset: str, check: str, home: str, statuses: tuple[str, ...]) -> int:
     """Files never change, so those that passed once are not read again."""
-    key = dg.AssetCheckKey(dg.AssetKey(asset), _NAME)
+    key = dg.AssetCheckKey(dg.AssetKey(asset), check)
     for record in instance.event_log_storage.get_asset_check_execution_history(key, limit=5):
-        if record.status.value == "SUCCEEDED" and record.evaluation:
+        if record.status.value in statuses and record.evaluation:
             passed = record.evaluation.metadata
             return int(str(passed["commit"].value)) if passed["home"].value == home else 0
     return 0
@@ -46,7 +47,7 @@ def _schema_check(asset: str, tables: tuple[Table, ...]) -> dg.AssetChecksDefini
     @dg.asset_check(asset=asset, name=_NAME, description=about)
     def check(context: dg.AssetCheckExecutionContext, home: HomeResource) -> dg.AssetCheckResult:
         lake, folder = home.lake, str(home.home.path)
-        manifest, since = lake.manifest(), _checked_to(context.instance, asset, folder)
+        manifest, since = lake.manifest(), checked_to(context.instance, asset, _NAME, folder, ("SUCCEEDED",))
         fresh = [
             (t, entry) for t in tables for entry in manifest.entries(t.name) if entry.sequence > since and entry.path
         ]

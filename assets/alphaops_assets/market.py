@@ -1,6 +1,5 @@
 """The lake: imported files, and the market's history built from them and from what was fetched."""
 
-from datetime import date
 from pathlib import Path
 
 import dagster as dg
@@ -9,8 +8,8 @@ from pydantic import Field
 from alphaops.tables.chain import POSITION_EVENTS
 from alphaops.tables.market import BOOK_EVENTS, BOOK_TOP, COVERAGE, FEE_RATES, MARKETS, SETTLEMENTS, SIGNALS, TAPE
 from alphaops.tables.recorded import IMPORTS
-from alphaops.times import days
-from alphaops_assets import partitions
+from alphaops.times import days, parse_day
+from alphaops_assets import partitions, sources
 from alphaops_assets.late_data import period_summary, refresh_stale_periods
 from alphaops_assets.metadata import columns, summary
 from alphaops_resources import book_pass, market_data, periods
@@ -18,6 +17,7 @@ from alphaops_resources.dagster_resource import HomeResource
 from alphaops_resources.importing import import_files
 
 Result = dg.MaterializeResult[None]
+_FETCHED = (sources.gamma, sources.chain_logs, sources.depth_archive)
 
 
 class ImportConfig(dg.Config):
@@ -32,21 +32,21 @@ def imports(context: dg.AssetExecutionContext, config: ImportConfig, home: HomeR
     """One row per imported file, stored by content hash. It also refreshes the days and hours that the files touch."""
     lake = home.lake
     paths, map_path = [Path(path) for path in config.paths], Path(config.map) if config.map else None
-    within = days(*(date.fromisoformat(day) if day else None for day in (config.first_date, config.last_date)))
+    within = days(*(parse_day(day, "imports") if day else None for day in (config.first_date, config.last_date)))
     files = import_files(lake, paths, map_path, within) if paths else []
     refresh_stale_periods(context, lake)
     listed = [{"path": str(file.path), "status": file.status, **file.row} for file in files]
     return Result(metadata=summary(lake, IMPORTS, files=dg.MetadataValue.json(listed)))
 
 
-@dg.asset(group_name="lake", deps=[imports], metadata=columns(MARKETS))
+@dg.asset(group_name="lake", deps=[imports, *_FETCHED], metadata=columns(MARKETS))
 def markets(home: HomeResource) -> Result:
     """One row per binary market, merged from Gamma, the chain, the CLOB, the feed and users' maps."""
     market_data.refresh_markets(home.lake)
     return Result(metadata=summary(home.lake, MARKETS))
 
 
-@dg.asset(group_name="lake", deps=[imports, markets], metadata=columns(SETTLEMENTS))
+@dg.asset(group_name="lake", deps=[imports, sources.resolutions, markets], metadata=columns(SETTLEMENTS))
 def settlements(home: HomeResource) -> Result:
     """One row per market with payout evidence. An unsettled market has no row."""
     market_data.refresh_settlements(home.lake)
@@ -62,7 +62,7 @@ def signals(home: HomeResource) -> Result:
 
 @dg.asset(
     group_name="lake",
-    deps=[imports, markets],
+    deps=[imports, sources.chain_logs],
     partitions_def=partitions.DAYS,
     backfill_policy=partitions.DAYS_A_RUN,
     metadata=columns(TAPE),
@@ -70,13 +70,14 @@ def signals(home: HomeResource) -> Result:
 def tape(context: dg.AssetExecutionContext, home: HomeResource) -> Result:
     """One row per print, from the aggressor's side, counted once."""
     window = partitions.window(context)
+    market_data.refresh_markets(home.lake)
     periods.refresh_tape(home.lake, window)
     return Result(metadata=period_summary(home.lake, TAPE, window))
 
 
 @dg.asset(
     group_name="lake",
-    deps=[imports],
+    deps=[imports, sources.chain_logs],
     partitions_def=partitions.DAYS,
     backfill_policy=partitions.DAYS_A_RUN,
     metadata=columns(POSITION_EVENTS),
@@ -90,7 +91,7 @@ def position_events(context: dg.AssetExecutionContext, home: HomeResource) -> Re
 
 @dg.asset(
     group_name="lake",
-    deps=[imports, markets],
+    deps=[imports, sources.depth_archive],
     partitions_def=partitions.HOURS,
     backfill_policy=partitions.HOURS_A_RUN,
     metadata=columns(BOOK_EVENTS),
@@ -98,11 +99,12 @@ def position_events(context: dg.AssetExecutionContext, home: HomeResource) -> Re
 def books(context: dg.AssetExecutionContext, home: HomeResource) -> Result:
     """One row per book message on the YES axis. Each hour stands alone, so hours can be built in any order."""
     window = partitions.window(context)
+    market_data.refresh_markets(home.lake)
     periods.refresh_books(home.lake, window)
     return Result(metadata=period_summary(home.lake, BOOK_EVENTS, window))
 
 
-@dg.asset(group_name="lake", deps=[tape, books, markets], metadata=columns(COVERAGE))
+@dg.asset(group_name="lake", deps=[tape, position_events, books, markets], metadata=columns(COVERAGE))
 def coverage(context: dg.AssetExecutionContext, home: HomeResource) -> Result:
     """One row per interval for which a source did, or did not, watch a market. So that it promises nothing that the
     tape and the books lack, it first rebuilds any day or hour that late data has touched."""

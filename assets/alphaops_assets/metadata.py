@@ -38,19 +38,18 @@ def summary(lake: Lake, table: Table, entries: Iterable[Entry] | None = None, **
     return {
         "dagster/row_count": n_rows,
         "coverage": "; ".join(coverage) or ("complete" if stored else "no rows"),
-        "preview": _preview(
-            table, lake.scan(table, [entry.path for entry in stored[-1:]]).head(_PREVIEW_ROWS).collect()
-        ),
+        "preview": preview(table, lake.scan(table, [entry.path for entry in stored[-1:]])),
         **more,
     }
 
 
-def _preview(table: Table, frame: pl.DataFrame) -> dg.MetadataValue[Any]:
+def preview(table: Table, frame: pl.DataFrame | pl.LazyFrame) -> dg.MetadataValue[Any]:
     """A table value, not Markdown, so that text from users and models stays text."""
 
     def shown(name: str, value: Any) -> str | None:
         spell = {"TIMESTAMPTZ": clock, "DECIMAL(38,6)": plain}.get(table.sql_types[name], str)
         return None if value is None else spell(value)[:_PREVIEW_CHARACTERS]
 
-    records = [dg.TableRecord({name: shown(name, cell) for name, cell in row.items()}) for row in frame.to_dicts()]
+    rows = frame.lazy().head(_PREVIEW_ROWS).collect().to_dicts()
+    records = [dg.TableRecord({name: shown(name, cell) for name, cell in row.items()}) for row in rows]
     return dg.MetadataValue.table(records, dg.TableSchema([dg.TableColumn(name) for name in table.columns]))

@@ -1,20 +1,22 @@
 """Time partitions are UTC and include the current period."""
 
 import warnings
+from collections.abc import Sequence
 
 import dagster as dg
 
 from alphaops.bench.study import Pair
 from alphaops.times import to_datetime, to_ms
+from alphaops.units import DAY, HOUR
 
 # The time of a backfill rests on backfill policies, which Dagster still calls beta on every import.
 warnings.filterwarnings("ignore", message=".*backfill_policy", category=dg.BetaWarning)
 
-MOST_DAYS, MOST_HOURS = 7, 24
+_MOST_DAYS, _MOST_HOURS = 7, 24
 DAYS = dg.DailyPartitionsDefinition(start_date="2020-01-01", timezone="UTC", end_offset=1)
 HOURS = dg.HourlyPartitionsDefinition(start_date="2020-01-01-00:00", timezone="UTC", end_offset=1)
-DAYS_A_RUN = dg.BackfillPolicy.multi_run(MOST_DAYS)
-HOURS_A_RUN = dg.BackfillPolicy.multi_run(MOST_HOURS)
+DAYS_A_RUN = dg.BackfillPolicy.multi_run(_MOST_DAYS)
+HOURS_A_RUN = dg.BackfillPolicy.multi_run(_MOST_HOURS)
 
 TASKS = dg.DynamicPartitionsDefinition(name="tasks")
 MODELS = dg.DynamicPartitionsDefinition(name="models")
@@ -27,6 +29,23 @@ def window(context: dg.AssetExecutionContext) -> range:
 
 def key_at(periods: dg.TimeWindowPartitionsDefinition, start: int) -> str:
     return to_datetime(start).strftime(periods.fmt)
+
+
+def run_tags(first: str, last: str) -> dict[str, str]:
+    if first == last:
+        return {"dagster/partition": first}
+    return {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
+
+
+def ranges(periods: dg.TimeWindowPartitionsDefinition, starts: Sequence[int]) -> list[dict[str, str]]:
+    """Run tags that cover these periods and no other."""
+    length, most = (DAY, _MOST_DAYS) if periods is DAYS else (HOUR, _MOST_HOURS)
+    runs: list[list[int]] = []
+    for start in sorted(starts):
+        if not runs or start != runs[-1][-1] + length or len(runs[-1]) == most:
+            runs.append([])
+        runs[-1].append(start)
+    return [run_tags(key_at(periods, run[0]), key_at(periods, run[-1])) for run in runs]
 
 
 def pairs(context: dg.AssetExecutionContext) -> set[Pair]:

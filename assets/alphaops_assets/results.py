@@ -13,7 +13,7 @@ from alphaops_resources.publishing import row_counts
 from alphaops_resources.studies import refresh_states
 
 Result = dg.MaterializeResult[None]
-_LAKE = (market.book_top, market.settlements, market.fee_rates, market.signals, market.position_events)
+_LAKE = (market.book_top, market.settlements, market.fee_rates, market.signals)
 
 
 @dg.asset(group_name="results", deps=[bench.metrics, *_LAKE], metadata=columns(STUDIES))

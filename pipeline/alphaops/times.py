@@ -1,6 +1,9 @@
 """Between epoch milliseconds and the calendar."""
 
+import re
 from datetime import UTC, date, datetime, time, timedelta
+
+from alphaops.errors import BadInput
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
@@ -25,6 +28,17 @@ def days(first: date | None, last: date | None) -> range:
     """The times of these UTC days, both included. An absent end is open."""
     start = to_ms(datetime.combine(first, time())) if first else ALWAYS.start
     return range(start, to_ms(datetime.combine(last, time.max)) + 1 if last else ALWAYS.stop)
+
+
+def parse_day(text: str, origin: str) -> date:
+    """Only with the year first, since 06/07/2026 is two different days."""
+    try:
+        year, month, day = map(int, re.split(r"[-/.]", text.strip()))
+        if year >= 2020:
+            return date(year, month, day)
+    except (ValueError, OverflowError):
+        pass
+    raise BadInput(f"{origin}: {text!r} is not a day from 2020 on; write it year first, as 2026-06-01")
 
 
 def now() -> int:

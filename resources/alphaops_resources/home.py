@@ -13,12 +13,6 @@ DEMO_HOME = "alphaops-demo"
 
 _PACKAGE = Path(__file__).parent
 WORKSPACE_FILE = _PACKAGE / "workspace.yaml"
-_SETTINGS = """\
-# Settings of this home. The command line and the Dagster UI both read them.
-
-# Processes for replays. Without this, small runs use one and large runs use every core.
-# workers = 2
-"""
 
 
 @dataclass(frozen=True)
@@ -45,6 +39,14 @@ class Home:
         return self.path / "reports"
 
     @property
+    def downloads(self) -> Path:
+        return self.path / "downloads"
+
+    @property
+    def recordings(self) -> Path:
+        return self.path / "recordings"
+
+    @property
     def dagster(self) -> Path:
         return self.path / "dagster"
 
@@ -54,12 +56,11 @@ class Home:
 
     def create(self) -> None:
         """Dagster reads its settings, the telemetry switch among them, only from its own folder."""
-        defaults = {self.settings: _SETTINGS, self.dagster / "dagster.yaml": (_PACKAGE / "dagster.yaml").read_text()}
         try:
             self.lake.mkdir(parents=True, exist_ok=True)
-            for path, text in defaults.items():
+            for path in (self.settings, self.dagster / "dagster.yaml"):
                 if not path.exists():
-                    write_atomically(path, text.encode())
+                    write_atomically(path, (_PACKAGE / path.name).read_bytes())
         except OSError as error:
             raise BadInput(f"{self.path} cannot be used as a home: {error.strerror}") from error
 

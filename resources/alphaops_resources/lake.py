@@ -73,6 +73,11 @@ class Lake:
     def manifest(self) -> Manifest:
         return read_manifest(self.home)
 
+    def refuse_synthetic(self) -> None:
+        """Before anything is fetched."""
+        if self.manifest().synthetic:
+            raise BadInput(other_kind(self.home, synthetic=False))
+
     def lock(self, name: str) -> FileLock:
         """Holds across processes, and is released if its holder dies."""
         return FileLock(self.home.path / "locks" / f"{name}.lock")
@@ -87,6 +92,9 @@ class Lake:
             return table.frame().lazy()
         scanned = pl.scan_parquet(files, glob=False, hive_partitioning=False)
         return scanned.with_columns(pl.col(table.time_columns).cast(pl.Int64))
+
+    def scan_all(self, table: Table, manifest: Manifest | None = None) -> pl.LazyFrame:
+        return self.scan(table, (entry.path for entry in (manifest or self.manifest()).entries(table.name)))
 
     def read(self, table: Table, entries: Iterable[Entry] | None = None) -> pl.DataFrame:
         """Without entries, the whole table as it now is."""

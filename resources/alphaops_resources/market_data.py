@@ -40,7 +40,7 @@ def placing(manifest: Manifest) -> str:
 
 
 def tokens_of(lake: Lake, manifest: Manifest, among: pl.Series | None = None) -> pl.DataFrame:
-    markets = lake.scan(MARKETS, (entry.path for entry in manifest.entries(MARKETS.name)))
+    markets = lake.scan_all(MARKETS, manifest)
     if among is not None:
         markets = markets.filter(pl.any_horizontal(pl.col("yes_token", "no_token").is_in(among.implode())))
     return catalog.tokens(markets.select("market_id", "yes_token", "no_token").collect())

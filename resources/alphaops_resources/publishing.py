@@ -16,7 +16,6 @@ WHOLE_TABLES = (
     market.TAPE,
     market.BOOK_TOP,
     market.BOOK_EVENTS,
-    market.BOOK_CLOSES,
     market.DAILY_VOLUME,
     market.FEE_RATES,
     market.SIGNALS,
@@ -85,6 +84,9 @@ def build_catalog(connection: duckdb.DuckDBPyConnection, folder: Path, manifest:
             statements.append(f"COMMENT ON COLUMN {schema}.{table.name}.replay_id IS 'The replay'")
         statements.append(f"COMMENT ON COLUMN history.{table.name}.revision IS 'The revision of its study'")
     statements += warehouse.stamp(folder, manifest.sequence)
+    for table in (market.BOOK_CLOSES, market.BOOK_STATES):
+        statements += _create("private", table, _select(table, folder, manifest.entries(table.name)))
+    statements.append(Path(__file__).with_name("analyst_views.sql").read_text())
     connection.execute(";\n".join(["BEGIN", *statements, "COMMIT"]))
 
 

@@ -26,6 +26,7 @@ HomeOption = Annotated[
 Policies = Annotated[list[Path], Argument(metavar="POLICY.py...", help="Files that define decide(obs, memory).")]
 StudyFile = Annotated[Path, Argument(metavar="STUDY.toml")]
 Pairs = list[str] | None
+_DAY_OF_BULK = "UTC day to take from logs, bulk fills and archive hours."
 
 
 class Rows(StrEnum):
@@ -37,6 +38,12 @@ class Rows(StrEnum):
 class Verdicts(StrEnum):
     TABLE = "table"
     JSON = "json"
+
+
+class Source(StrEnum):
+    CHAIN = "chain"
+    GAMMA = "gamma"
+    ARCHIVE = "archive"
 
 
 class Track(StrEnum):
@@ -76,12 +83,44 @@ def import_(
     context: typer.Context,
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Files or folders, plain or gzipped.")],
     map_path: Annotated[Path | None, Option("--map", help="A TOML file naming the columns of your own table.")] = None,
+    first: Annotated[str | None, Option("--from", metavar="DATE", help=f"The first {_DAY_OF_BULK}")] = None,
+    last: Annotated[str | None, Option("--to", metavar="DATE", help=f"The last {_DAY_OF_BULK}")] = None,
     home: HomeOption = None,
 ) -> None:
-    """Import recordings, market metadata, books or your own tables. The format is known by content."""
+    """Import recordings, logs, archives, metadata or your own tables. The format is known by content."""
     from alphaops_assets.cli import importing
 
-    importing.import_paths(_home(context, home), paths, map_path)
+    importing.import_paths(_home(context, home), paths, map_path, first, last)
+
+
+@app.command()
+def sync(
+    context: typer.Context,
+    first: Annotated[str, Option("--from", metavar="DATE", help="The first UTC day, as 2026-06-01.")],
+    last: Annotated[str | None, Option("--to", metavar="DATE", help="The last, included. Default: yesterday.")] = None,
+    only: Annotated[list[Source] | None, Option(case_sensitive=False, help="Fetch only this source.")] = None,
+    resolutions_to: Annotated[str | None, Option(metavar="DATE", help="Read resolutions on, up to this day.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show how much would be downloaded.")] = False,
+    home: HomeOption = None,
+) -> None:
+    """Fetch days from the chain, Gamma and the depth archive. Running it again fetches only what is missing."""
+    from alphaops_assets.cli.syncing import Sync
+
+    planned = Sync(_home(context, home), first, last, only or [], resolutions_to)
+    (planned.dry_run if dry_run else planned.run)()
+
+
+@app.command()
+def record(
+    context: typer.Context,
+    market: Annotated[Pairs, Option(metavar="ID", help="A condition id or a slug. Default: [depth].")] = None,
+    minutes: Annotated[float | None, Option(min=0.001, help="Stop after this long. Default: at Ctrl-C.")] = None,
+    home: HomeOption = None,
+) -> None:
+    """Record the live feed into hourly files and the lake."""
+    from alphaops_assets.cli import recording
+
+    recording.record(_home(context, home), market or [], minutes)
 
 
 @app.command()

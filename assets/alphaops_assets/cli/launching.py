@@ -1,7 +1,5 @@
 """Runs the UI's own jobs in this process, on the home's Dagster instance, so that every run shows in the UI."""
 
-import logging
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
@@ -14,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from alphaops.bench.study import Pair
 from alphaops_assets import partitions
-from alphaops_assets.cli.terminal import Failed, printable
+from alphaops_assets.cli.terminal import Failed, complain, progress
 from alphaops_assets.definitions import defs
 from alphaops_resources.home import Home
 from alphaops_resources.lake import Lake
@@ -23,11 +21,6 @@ _OWNER_TAG = "alphaops/command"
 _UNFINISHED = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
 # Capturing a step's output would take it away from the terminal.
 _NO_CAPTURE = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
-
-
-class _Progress(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        print(printable(record.getMessage()), file=sys.stderr)
 
 
 class Launcher:
@@ -45,7 +38,11 @@ class Launcher:
         definition = defs.resolve_job_def(job)
         result = definition.execute_in_process(config, self.instance, tags={_OWNER_TAG: self._owner, **(tags or {})})
         for check in result.get_asset_check_evaluations():
-            if not check.passed:
+            if not check.passed and check.severity == dg.AssetCheckSeverity.WARN:
+                # A lake of last summer is meant to be old.
+                if check.check_name != "freshness":
+                    complain(f"Warning: {check.metadata['faults'].value}")
+            elif not check.passed:
                 raise Failed(f"{check.asset_key.to_user_string()} broke its schema: {check.metadata['faults'].value}")
         return result
 
@@ -59,28 +56,24 @@ class Launcher:
             for inside, run_of_models in groupby(zip(held, models, strict=True), key=lambda item: item[0]):
                 names = [model for _, model in run_of_models]
                 first, last = partitions.key(Pair(span[0], names[0])), partitions.key(Pair(span[-1], names[-1]))
-                if inside and first == last:
-                    yield {"dagster/partition": first}
-                elif inside:
-                    yield {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
+                if inside:
+                    yield partitions.run_tags(first, last)
 
 
 @contextmanager
 def launcher(home: Home) -> Iterator[Launcher]:
-    lake, owner, log, progress = Lake(home), uuid4().hex, logging.getLogger("alphaops"), _Progress()
+    lake, owner = Lake(home), uuid4().hex
     lake.manifest()
     home.create()
     # Two commands must not both create the instance's database.
     with lake.lock("dagster"):
         instance = dg.DagsterInstance.local_temp(str(home.dagster), overrides={"compute_logs": _NO_CAPTURE})
         _end_abandoned_runs(lake, instance)
-    log.addHandler(progress)
     alive = lake.lock(f"commands/{owner}")
     try:
-        with instance, alive:
+        with instance, alive, progress():
             yield Launcher(home, instance, owner)
     finally:
-        log.removeHandler(progress)
         _remove(alive)
 
 

@@ -2,12 +2,14 @@
 
 import csv
 import json
+import logging
 import os
 import re
 import shlex
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -37,6 +39,22 @@ def say(text: str = "") -> None:
 
 def complain(text: str) -> None:
     print(printable(text), file=sys.stderr)
+
+
+class _Progress(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(record.getMessage())
+
+
+@contextmanager
+def progress() -> Iterator[None]:
+    log, handler = logging.getLogger("alphaops"), _Progress()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
 
 
 def _spelled(value: Any) -> str:

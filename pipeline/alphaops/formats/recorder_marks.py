@@ -11,11 +11,15 @@ from alphaops.formats.recording import Collector, Recording
 from alphaops.tables.recorded import RECORDED_BOOKS, RECORDED_SPANS
 
 _KEY = "alphaops_recorder"
+# The first line of each file. Only marks say what such a file covers.
+HEADING = json.dumps({_KEY: 1})
 
 
-def line(tokens: Iterable[str], start_ts: int, end_ts: int, ended: str | None) -> str:
-    """A later mark with the same start replaces an earlier one, so a file that a kill cut short still has one."""
-    return json.dumps({_KEY: 1, "start_ts": start_ts, "end_ts": end_ts, "ended": ended, "tokens": sorted(tokens)})
+def line(tokens: Iterable[str], start_ts: int, end_ts: int, subscribed: bool, ended: str | None) -> str:
+    """A later mark with the same start replaces an earlier one, so a file that a kill cut short still has one.
+    `subscribed` is false for a span that goes on from the file before."""
+    span = {"start_ts": start_ts, "end_ts": end_ts, "subscribed": subscribed, "ended": ended}
+    return json.dumps({_KEY: 1, **span, "tokens": sorted(tokens)})
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -24,22 +28,25 @@ def recognises(record: dict[str, Any]) -> bool:
 
 class Reader:
     def __init__(self) -> None:
-        self.seen: dict[tuple[str, int], tuple[int, str | None]] = {}
+        self.present = False
+        self._spans: dict[tuple[str, int], tuple[int, str | None, bool, int]] = {}
 
     def __call__(self, mark: dict[str, Any], out: Collector) -> None:
-        start, end = values.epoch(mark.get("start_ts")), values.epoch(mark.get("end_ts"))
-        ending = end, values.label(mark.get("ended"))
-        self.seen |= {(values.token(token), start): ending for token in gamma.listed(mark.get("tokens"))}
+        self.present = True
+        if tokens := gamma.listed(mark.get("tokens")):
+            start, end = values.epoch(mark.get("start_ts")), values.epoch(mark.get("end_ts"))
+            facts = end, values.label(mark.get("ended")), bool(mark.get("subscribed")), out.n_rows(RECORDED_BOOKS) - 1
+            self._spans |= {(values.token(token), start): facts for token in tokens}
 
     def applied(self, recording: Recording) -> Recording:
         """A snapshot carries the time of its book's last change, which can be long before it was asked for."""
-        if not self.seen:
+        if not self._spans:
             return recording
-        spans = RECORDED_SPANS.frame(
-            {"source": "recorder", "token_id": token, "start_ts": start, "end_ts": end, "ended": ended}
-            for (token, start), (end, ended) in self.seen.items()
-        )
-        first = spans.group_by("token_id").agg(pl.col("start_ts").min())
-        books = recording.frame(RECORDED_BOOKS).join(first, on="token_id", how="left", maintain_order="left")
-        books = RECORDED_BOOKS.conform(books.with_columns(ts=pl.max_horizontal("ts", "start_ts")))
-        return Recording(recording.format, recording.frames | {RECORDED_SPANS: spans, RECORDED_BOOKS: books})
+        types = {"token_id": pl.String, "start_ts": pl.Int64, "end_ts": pl.Int64, "ended": pl.String}
+        rows = [(*key, *facts) for key, facts in self._spans.items()]
+        spans = pl.DataFrame(rows, types | {"subscribed": pl.Boolean, "row": pl.Int64}, orient="row").sort("row")
+        books = recording.frame(RECORDED_BOOKS).with_columns(row=pl.int_range(pl.len()))
+        books = books.join_asof(spans, on="row", by="token_id", strategy="forward", check_sortedness=False)
+        books = books.with_columns(ts=pl.max_horizontal("ts", pl.when("subscribed").then("start_ts")))
+        frames = {RECORDED_SPANS: spans.with_columns(source=pl.lit("recorder")), RECORDED_BOOKS: books}
+        return Recording(recording.format, recording.frames | {t: t.conform(frame) for t, frame in frames.items()})

@@ -84,6 +84,9 @@ class Collector:
         if len(self._rows[table]) >= _ROWS_PER_FRAME:
             self._pack(table)
 
+    def n_rows(self, table: Table) -> int:
+        return len(self._rows[table]) + sum(map(len, self._frames[table]))
+
     def add(self, table: Table, **values: Any) -> None:
         self.extend(table, [tuple(values.get(name) for name in table.columns)])
 

@@ -14,7 +14,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from alphaops.formats import opening, spellings, values
-from alphaops.formats.recording import Collector, Damaged
+from alphaops.formats.recording import Collector, Damaged, Recording
 from alphaops.formats.table_cells import LINES_ABOVE_HEADER, LOCATION, SEPARATORS
 from alphaops.formats.table_map import Layout
 
@@ -31,6 +31,12 @@ def readable(what: str) -> Iterator[None]:
         yield
     except (pa.ArrowException, pl.exceptions.PolarsError, OSError, csv.Error) as error:
         raise Damaged(f"the {what} file is cut off or damaged: {error!s:.300}") from None
+
+
+def read_all(pieces: Iterator[Recording], what: str) -> Iterator[Recording]:
+    """Errors of the caller, such as a full disk, are not taken for the file's."""
+    with readable(what):
+        yield from pieces
 
 
 class Sheet:

@@ -25,7 +25,7 @@ def read(records: Iterable[Record], out: Collector) -> Recording:
     ]
     formats: dict[str, None] = {}
     usable = False
-    for record in (inner for outer in records for inner in _unwrapped(outer)):
+    for record in (inner for outer in records for inner in unwrapped(outer)):
         try:
             if record.broken:
                 raise ValueError("not JSON")
@@ -44,13 +44,13 @@ def read(records: Iterable[Record], out: Collector) -> Recording:
         )
     if not usable:
         raise Damaged("no row can be used; {location}: {reason}".format(**out.frame(QUARANTINE).row(0, named=True)))
-    if feed.span and not marks.seen:
+    if feed.span and not marks.present:
         out.cover("feed", *feed.span)
     trades.finish(out)
     return marks.applied(out.finish(" and ".join(formats)))
 
 
-def _unwrapped(record: Record) -> Iterator[Record]:
+def unwrapped(record: Record) -> Iterator[Record]:
     """The markets inside a page or an event. Each is given its event, as Gamma's market lists do."""
     value = record.value
     if not isinstance(value, dict) or "event_type" in value or "conditionId" in value:
@@ -63,4 +63,4 @@ def _unwrapped(record: Record) -> Iterator[Record]:
     event = {"events": [gamma.event_facts(value)]} if key == "markets" and "id" in value else {}
     for number, item in enumerate(value[key], 1):
         inner = item | event if isinstance(item, dict) else item
-        yield from _unwrapped(Record(f"{record.location}, {key}[{number}]", inner))
+        yield from unwrapped(Record(f"{record.location}, {key}[{number}]", inner))

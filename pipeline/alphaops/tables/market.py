@@ -177,8 +177,8 @@ COVERAGE = Table(
     "One interval of one source.",
     {
         "source": text(
-            "chain, resolutions, gamma, archive, archive_v1 (no trades), recorder, feed (an imported recording),"
-            " clob (/book replies), trades (a file of fills) or data_api"
+            "chain, resolutions, gamma, gamma_open, archive, archive_v1 (no trades), recorder,"
+            " feed (an imported recording), clob (/book replies), trades (a file of fills) or data_api"
         ),
         "market_id": text("The market; null for every market", null=True),
         "start_ts": time("The start"),
@@ -192,7 +192,7 @@ FETCHES = Table(
     "fetches",
     "The last attempt to fetch one day or hour of one source.",
     {
-        "source": word("What was asked", ("chain", "resolutions", "gamma", "archive")),
+        "source": word("What was asked", ("chain", "resolutions", "gamma", "gamma_open", "archive")),
         "start_ts": time("The period's start"),
         "end_ts": time("Its end"),
         "state": word("What is held of it", CoverageState),

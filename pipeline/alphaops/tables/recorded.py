@@ -32,6 +32,10 @@ ARCHIVED_BOOKS = Table(
     BOOK_EVENTS.columns,
 )
 
+ARCHIVE_SELECTIONS = Table(
+    "archive_selections", "A market for which an archive hour was fetched.", {"market_id": text("The market")}
+)
+
 RECORDED_SIGNALS = Table("recorded_signals", "One value of a signal in one file.", SIGNALS.columns)
 
 UNPLACED = Table("unplaced", "A token of one day or hour that has no known market.", {"token_id": text("The token")})

@@ -1,0 +1,3 @@
+from alphaops_assets.cli import main
+
+main()

@@ -1,0 +1,60 @@
+"""The nightly run. A schedule can start only one job, so a sensor follows it with the others."""
+
+from datetime import date
+from typing import Any
+
+import dagster as dg
+
+from alphaops.times import clock, days
+from alphaops_assets import partitions
+from alphaops_assets.jobs import sync_days, sync_hours, sync_markets, sync_resolutions
+from alphaops_resources import nights
+from alphaops_resources.dagster_resource import HomeResource
+from alphaops_resources.settings import read_settings
+
+_NIGHT = "alphaops/night"
+
+
+def _requests(job: str, night: date, ranges: list[dict[str, str]], **more: Any) -> list[dg.RunRequest]:
+    return [
+        dg.RunRequest(
+            f"{night} {job} {' '.join(tags.values())}", tags=tags | {_NIGHT: str(night)}, job_name=job, **more
+        )
+        for tags in ranges
+    ]
+
+
+def _for_days(job: str, asset: str, night: date, starts: list[int]) -> list[dg.RunRequest]:
+    config = {"days": [clock(start)[:10] for start in starts]}
+    return _requests(job, night, [{}], run_config={"ops": {asset: {"config": config}}})
+
+
+@dg.schedule(job=sync_days, cron_schedule="0 3 * * *", execution_timezone="UTC")
+def nightly(context: dg.ScheduleEvaluationContext, home: HomeResource) -> list[dg.RunRequest]:
+    """Fills yesterday from the chain, Gamma and the archive, retries what failed or is missing, and looks for late
+    settlements. This is the only switch; nightly_follow_up is always on. No model is called."""
+    settings, night = read_settings(home.home), context.scheduled_execution_time.date()
+    starts = nights.with_day_before(settings, nights.due(home.lake, settings, "chain", night))
+    # With no day due, one run that finds nothing to do still starts the night.
+    starts = starts or [days(nights.last_day(settings, night), None).start]
+    return _requests(sync_days.name, night, partitions.ranges(partitions.DAYS, starts))
+
+
+@dg.sensor(jobs=[sync_markets, sync_resolutions, sync_hours], default_status=dg.DefaultSensorStatus.RUNNING)
+def nightly_follow_up(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.SensorResult | dg.SkipReason:
+    """Once the night's days have ended, well or not, it fetches markets and resolutions, and then the hours."""
+    latest = context.instance.get_runs(dg.RunsFilter(tags=dg.DagsterRun.tags_for_schedule(nightly)), limit=1)
+    tag = latest[0].tags.get(_NIGHT) if latest else None
+    if not tag or context.cursor == tag:
+        return dg.SkipReason("It acts only after the schedule `nightly` has started a night.")
+    runs = context.instance.get_runs(dg.RunsFilter(tags={_NIGHT: tag}))
+    if not all(run.is_finished for run in runs):
+        return dg.SkipReason(f"Runs of the night of {tag} are still going.")
+    lake, settings, night = home.lake, read_settings(home.home), date.fromisoformat(tag)
+    if not any(run.job_name == sync_markets.name for run in runs):
+        requests = _for_days(sync_markets.name, "gamma", night, nights.due(lake, settings, "gamma", night))
+        if late := nights.late_settlement_days(lake, settings, night):
+            requests += _for_days(sync_resolutions.name, "resolutions", night, late)
+        return dg.SensorResult(requests)
+    hours = [] if settings.depth.is_empty else nights.due(lake, settings, "archive", night)
+    return dg.SensorResult(_requests(sync_hours.name, night, partitions.ranges(partitions.HOURS, hours)), cursor=tag)
