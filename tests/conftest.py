@@ -1,4 +1,5 @@
 import os
+import socket
 from pathlib import Path
 
 import pytest
@@ -13,8 +14,21 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.fixture(autouse=True)
 def _no_outside_settings(monkeypatch):
-    for variable in (HOME_VARIABLE, "DAGSTER_HOME", "OPENAI_API_KEY"):
+    for variable in (HOME_VARIABLE, "DAGSTER_HOME", "OPENAI_API_KEY", "POLYGON_RPC_URL"):
         monkeypatch.delenv(variable, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def _only_loopback(monkeypatch):
+    """The default settings name real services, which a test that forgot to replace one must not reach."""
+    resolve = socket.getaddrinfo
+
+    def loopback_only(host, *arguments, **options):
+        if host not in ("127.0.0.1", "localhost", None):
+            pytest.fail(f"a test tried to reach {host}")
+        return resolve(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
 
 
 @pytest.fixture(scope="session")

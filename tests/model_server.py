@@ -1,10 +1,9 @@
 """An OpenAI-compatible endpoint on loopback that answers from a script."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from alphaops.bench import scripted
+from loopback import Loopback, Reply
 
 
 def completion(content, finish_reason="stop", **message):
@@ -20,37 +19,15 @@ def answer(repetition):
     return completion(f"Here is the strategy:\n```json\n{text}\n```\nGood luck!")
 
 
-class ModelServer(ThreadingHTTPServer):
+class ModelServer(Loopback):
     """`replies` holds pairs of status and body. The last one is given for ever."""
 
     def __init__(self, *replies):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.replies, self.requests = list(replies), []
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.lock = threading.Lock()
+        super().__init__()
+        self.replies = list(replies)
+        self.url += "/v1"
 
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
-
-
-class _Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        with self.server.lock:
-            self.server.requests.append(request | {"path": self.path, "authorization": self.headers["Authorization"]})
-            replies = self.server.replies
-            status, body = replies.pop(0) if len(replies) > 1 else replies[0]
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body.encode())))
-        self.send_header("Retry-After-Ms", "1")
-        self.end_headers()
-        self.wfile.write(body.encode())
-
-    def log_message(self, *_):
-        pass
+    def answer(self, request):
+        self.requests[-1] = request.body | {"path": request.path, "authorization": request.headers["Authorization"]}
+        status, body = self.replies.pop(0) if len(self.replies) > 1 else self.replies[0]
+        return Reply(body.encode(), status, {"Retry-After-Ms": 1})

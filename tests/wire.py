@@ -6,11 +6,14 @@ from alphaops_resources import warehouse
 from alphaops_resources.importing import import_files
 from alphaops_resources.publishing import publish
 from alphaops_resources.refreshing import refresh_all
+from alphaops_resources.settings import read_settings
 
 MARKET = "0x" + "ab" * 32
 YES, NO = "1" * 77, "2" * 77
 # 2026-06-07 12:00:00 UTC
 NOON = 1_780_833_600_000
+HOUR_MS, DAY_MS = 3_600_000, 86_400_000
+MIDNIGHT = NOON - 12 * HOUR_MS
 
 
 def message(seconds, event_type, **fields):
@@ -63,9 +66,19 @@ def write(path, *records):
 
 def ingest(lake, *paths, map_path=None):
     results = import_files(lake, paths, map_path)
+    bring_up_to_date(lake)
+    return results
+
+
+def bring_up_to_date(lake):
     refresh_all(lake)
     publish(lake)
-    return results
+
+
+def configure(lake, text):
+    """Writes the home's settings, with no waiting between attempts."""
+    lake.home.settings.write_text(f"{text}\n[network]\nattempts = 3\nwait_seconds = 0\ntimeout_seconds = 10\n")
+    return read_settings(lake.home)
 
 
 def query(lake, sql):

@@ -67,7 +67,7 @@ logging.getLogger("urllib3.connectionpool").addFilter(_without_secrets)
 
 
 def persistently(settings: Network, action: Callable[[], T]) -> T:
-    back_off = tenacity.wait_exponential_jitter(settings.wait_seconds, _LONGEST_WAIT_SECONDS, 2, settings.wait_seconds)
+    back_off = tenacity.wait_exponential(settings.wait_seconds, _LONGEST_WAIT_SECONDS)
 
     def wait(state: tenacity.RetryCallState) -> float:
         failure: Any = state.outcome and state.outcome.exception()

@@ -49,8 +49,10 @@ def logs_in(text: str) -> pl.DataFrame:
 def pieces(file: TextIO) -> Iterator[pl.DataFrame]:
     """A file of any size, cut between transactions."""
     rest, held, opened, closed = "", [logs_in("")], "", ""
+    depth = 0
     while block := file.read(_BLOCK_CHARACTERS):
         opened, closed = opened or block.lstrip("\ufeff \t\r\n")[:1], block.rstrip()[-1:] or closed
+        depth += block.count("{") - block.count("}")
         whole, brace, after = (rest + block).rpartition("}")
         held.append(logs_in(whole + brace))
         rest = after
@@ -61,6 +63,6 @@ def pieces(file: TextIO) -> Iterator[pl.DataFrame]:
             last = pl.col("tx_hash").eq_missing(pl.col("tx_hash").last())
             held = [logs.filter(last)]
             yield logs.filter(~last)
-    if rest.strip() not in ("", "]") or closed != {"[": "]", "{": "}"}.get(opened):
+    if depth > 0 or rest.strip() not in ("", "]") or closed != {"[": "]", "{": "}"}.get(opened):
         raise Damaged("the JSON is cut off")
     yield pl.concat(held)

@@ -1,0 +1,151 @@
+"""Gamma's metadata, fetched from a server with its documented habits."""
+
+import json
+
+import pytest
+
+import logs
+import wire
+from alphaops.tables.recorded import RECORDED_MARKETS
+from alphaops_resources import gamma
+from gamma_server import GammaServer, market
+from loopback import Reply
+from wire import MIDNIGHT, bring_up_to_date, configure, ingest, query
+
+WON = {"closed": True, "outcomePrices": '["1", "0"]', "closedTime": "2026-06-07 12:00:30+00"}
+COUNT = "select count(*) from markets"
+
+
+@pytest.fixture
+def server():
+    with GammaServer() as running:
+        yield running
+
+
+def sync(lake, server, *days):
+    attempts = gamma.fetch(lake, configure(lake, f'[gamma]\nurl = "{server.url}"'), days)
+    bring_up_to_date(lake)
+    return [(fetch.source, fetch.state, fetch.reason) for fetch in attempts if not fetch.is_complete]
+
+
+@pytest.mark.parametrize("page", [100, 37])
+def test_traps_8_and_9_every_page_is_read_whatever_its_length(lake, server, page):
+    server.markets, server.page = [market(n) for n in range(2_150)], page
+    assert sync(lake, server) == []
+    assert query(lake, COUNT) == [(2_150,)]
+    assert len(server.requests) == -(-2_150 // page)
+
+
+def test_trap_9_a_cursor_that_leads_back_to_page_one_is_a_failure(lake, server):
+    server.fault = lambda request: Reply({"markets": [market(1)], "next_cursor": "100"})
+    assert sync(lake, server) == [("gamma_open", "failed", "bad_reply")]
+    assert query(lake, COUNT) == [(1,)]
+
+
+def test_trap_10_closed_markets_of_the_day_are_not_lost(lake, server):
+    server.markets = [market(1), market(2, **WON), market(3, **WON, endDate="2026-06-09T00:00:00Z")]
+    sync(lake, server, MIDNIGHT)
+    assert query(
+        lake, "select slug, yes_payout, evidence from markets left join settlements using (market_id) order by 1"
+    ) == [
+        ("market-1", None, None),
+        ("market-2", 1, "gamma"),
+    ]
+
+
+def test_trap_12_a_market_settles_when_it_closes_and_not_by_its_flags_or_end_date(lake, server):
+    early = market(1, endDate="2027-12-31T00:00:00Z", active=True, acceptingOrders=True)
+    overdue = market(2, endDate="2026-01-01T00:00:00Z", active=False, acceptingOrders=False, outcomePrices='["1", "0"]')
+    server.markets = [early, overdue]
+    sync(lake, server)
+    assert query(lake, "from settlements") == []
+    server.markets = [early | WON, overdue]
+    sync(lake, server)
+    assert query(lake, "select market_id, settled_at from settlements") == [(early["conditionId"], 30)]
+
+
+def test_a_second_run_stores_only_what_changed_and_does_not_list_the_day_again(lake, server):
+    server.markets = [market(1, volume="5"), market(2), market(3, **WON), market(4, clobTokenIds=None)]
+    sync(lake, server, MIDNIGHT)
+    server.markets[:2] = [market(1, volume="900", outcomePrices='["0.9", "0.1"]'), market(2, question="Renamed?")]
+    server.requests.clear()
+    sync(lake, server, MIDNIGHT)
+    assert lake.read(RECORDED_MARKETS)["question"].sort().to_list() == [
+        "Question 1?",
+        "Question 2?",
+        "Question 3?",
+        "Renamed?",
+    ]
+    assert query(lake, "select question from markets where slug = 'market-2'") == [("Renamed?",)]
+    assert query(lake, "select location, reason from quarantine") == [
+        ("market 4", "the market does not have two token ids")
+    ]
+    assert [request.query["closed"] for request in server.requests] == [["false"]]
+
+
+def test_markets_that_traded_are_looked_up_by_condition_or_by_token(lake, server, tmp_path):
+    def listed(number, condition, *tokens):
+        return market(
+            number, **WON, conditionId=condition, clobTokenIds=json.dumps(list(map(str, tokens))), endDate="2030"
+        )
+
+    server.markets = [listed(1, logs.MARKET, logs.YES, logs.NO), listed(2, logs.LEG, logs.LEG_YES, logs.LEG_NO)]
+    events = logs.prepared(), *logs.purchase(1), *logs.purchase(2, token=logs.LEG_NO)
+    ingest(lake, wire.write(tmp_path / "logs", logs.transaction(1, 0, *events)))
+    assert query(lake, "select count(market_id) from tape") == [(1,)]
+    sync(lake, server)
+    assert query(lake, "select slug, outcome from tape join markets using (market_id) order by 1") == [
+        ("market-1", "YES"),
+        ("market-2", "NO"),
+    ]
+
+
+def test_categories_events_and_the_legs_of_a_neg_risk_group(lake, server):
+    def legs(event, augmented):
+        group = f"0x{event:062x}"
+        facts = {"id": str(event), "negRisk": True, "negRiskAugmented": augmented, "closed": False}
+        shared = {
+            "negRisk": True,
+            "negRiskMarketID": f"{group}00",
+            "tags": [{"slug": "elections"}, {"slug": "politics"}],
+        }
+        members = [market(event + n, questionID=f"{group}{n:02x}", **shared) for n in (1, 0)]
+        server.events.append(facts | {"markets": members})
+        server.markets += [member | {"events": [facts]} for member in members]
+
+    legs(10, augmented=False)
+    legs(20, augmented=True)
+    sync(lake, server)
+    assert query(lake, "select event_id, category, leg_index, n_legs from markets order by market_id") == [
+        ("10", "politics", 0, 2),
+        ("10", "politics", 1, 2),
+        ("20", "politics", 0, None),
+        ("20", "politics", 1, None),
+    ]
+    stored = len(lake.read(RECORDED_MARKETS))
+    sync(lake, server)
+    assert len(lake.read(RECORDED_MARKETS)) == stored
+
+
+def test_a_rate_that_gamma_shows_today_is_not_the_rate_of_last_june(lake, server):
+    fees = {"feeType": "sports_fees_v2", "feeSchedule": {"rate": 0.05}, "updatedAt": "2026-06-07T00:00:00Z"}
+    server.markets = [market(1, **WON, **fees, orderPriceMinTickSize=0.001)]
+    sync(lake, server, MIDNIGHT)
+    assert query(lake, "select f.fee_rate, source, tick from markets, fee_rate_at(market_id, '2026-06-07') f") == [
+        (0.03, "table", None)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [(Reply(b"", 429), "rate_limited"), (Reply({"markets": []}, cut=5), "cut_off"), (Reply([]), "bad_reply")],
+)
+def test_a_listing_that_breaks_off_keeps_its_pages_and_heals(lake, server, reply, reason):
+    server.markets = [market(n, **WON) for n in range(150)]
+    server.fault = lambda request: reply if "after_cursor" in request.query else None
+    assert sync(lake, server, MIDNIGHT) == [("gamma", "failed", reason)]
+    assert query(lake, COUNT) == [(100,)]
+    assert query(lake, "select state, reason from coverage where source = 'gamma'") == [("failed", reason)]
+    server.fault = lambda request: None
+    assert sync(lake, server, MIDNIGHT) == []
+    assert query(lake, COUNT) == [(150,)]
