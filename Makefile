@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench lock
+.PHONY: install demo test test-services lint bench lock
 
 install: .venv/.installed
 
@@ -25,6 +25,11 @@ lint: install
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile
+
+# These need npm, for the Ethereum node anvil.
+test-services: install
+	npm install --prefix .services --no-save --ignore-scripts --no-audit --no-fund @foundry-rs/anvil@1.7.1
+	$(BIN)/pytest tests/services
 
 bench: install
 	$(BIN)/python benchmarks/lockstep.py

@@ -5,10 +5,10 @@ CREATE MACRO candles_every(width) AS TABLE
 SELECT
     to_timestamp(epoch_ms(ts) // (1000 * epoch(width::INTERVAL))::BIGINT * epoch(width::INTERVAL)) AS start_ts,
     market_id,
-    arg_min(yes_price, (ts, block_ts, log_index)) AS open,
+    arg_min(yes_price, (ts, block_ts, log_index, tx_hash, if(side = 'BUY', price, 1 - price))) AS open,
     max(yes_price) AS high,
     min(yes_price) AS low,
-    arg_max(yes_price, (ts, block_ts, log_index)) AS close,
+    arg_max(yes_price, (ts, block_ts, log_index, tx_hash, if(side = 'BUY', price, 1 - price))) AS close,
     sum(shares) AS shares,
     sum(cash) AS cash,
     count(*) AS n_prints

@@ -1,15 +1,17 @@
 """The importers on recorded Polymarket files. Expected figures are the data's own check figures."""
 
+import gzip
 import json
 from decimal import Decimal
 
 import pytest
 
+import logs
 from alphaops.formats import detect
-from alphaops.market import books, catalog
+from alphaops.market import books, catalog, token_ids
 from alphaops.market.rebuild import encode, rebuild
 from alphaops.tables.recorded import RECORDED_BOOKS, RECORDED_MARKETS
-from wire import ingest, query
+from wire import ingest, query, write
 
 
 def test_the_first_btc_recording_has_11_prints(lake, real_data):
@@ -102,3 +104,57 @@ def test_single_messages_of_the_old_feed_are_read(lake, real_data):
     # The change is a NO ask at 0.514, which is a YES bid at 0.486.
     assert query(lake, "select side, price, size from book_events where kind = 'change'") == [("BUY", 0.486, 21574.08)]
     assert query(lake, "select count(*) from quarantine") == [(0,)]
+
+
+def test_two_real_makers_legs_print_as_one_taker_buying_at_33_cents(lake, real_data):
+    ingest(lake, real_data / "chain-logs/polymarket_v2_order_filled_logs.json")
+    prints = "select token_id[:8], side, price, shares, log_index, strftime(ts, '%c') from tape order by log_index"
+    # Without the taker's log, selling one token at 0.67 cannot be told from buying the other at 0.33.
+    assert query(lake, prints) == [
+        ("10185483", "SELL", 0.67, 1.84, 0x169, "2026-05-10 18:56:52"),
+        ("49445949", "BUY", 0.33, 3.16, 0x16B, "2026-05-10 18:56:52"),
+    ]
+
+
+def test_another_contracts_resolutions_in_a_real_block_settle_nothing(lake, real_data):
+    ingest(lake, real_data / "chain-logs/polygon_50000000_receipts.json.gz")
+    assert query(lake, "select (select count(*) from tape), (select count(*) from settlements)") == [(0, 0)]
+    assert [place.split()[-1] for (place,) in query(lake, "select location from quarantine")] == ["230", "231"]
+
+
+def test_a_wallets_real_trades_lose_their_27_duplicates_and_find_their_markets(lake, real_data):
+    ingest(lake, real_data / "wallet-trades/all_trades.json.gz")
+    totals = "select count(*), sum(shares)::text, count(distinct market_id), count(outcome), min(ordering) from tape"
+    assert query(lake, totals) == [(3973, "159144.778285", 307, 3973, "degraded")]
+    assert query(lake, "select sum(cash) from tape") == [(pytest.approx(75_489.213061, abs=0.002),)]
+    assert query(lake, "select count(*) from quarantine") == [(27,)]
+    stated = json.loads(gzip.decompress((real_data / "wallet-trades/all_trades.json.gz").read_bytes()))
+    outcomes = {(trade["asset"], ["YES", "NO"][trade["outcomeIndex"]]) for trade in stated}
+    assert set(query(lake, "select token_id, outcome from tape")) == outcomes
+
+
+def test_435_real_condition_ids_follow_from_their_questions(real_data):
+    bets = json.loads(gzip.decompress((real_data / "settled-fills/snapshot_enriched.json.gz").read_bytes()))["bets"]
+    derived = {
+        token_ids.condition_id(logs.ADAPTER if bet["is_neg_risk"] else logs.UMA, bet["market_id"]) for bet in bets
+    }
+    assert derived == {bet["condition_id"] for bet in bets}
+    assert len(derived) == 435
+
+
+def test_21_real_fees_give_their_markets_rates(lake, real_data, tmp_path):
+    fees = json.loads((real_data / "chain-logs/chain_order_filled_taker_fees.json").read_text())
+    fees = fees if isinstance(fees, list) else next(value for value in fees.values() if isinstance(value, list))
+    matches = []
+    for number, fee in enumerate(fees, 1):
+        amounts = [int(fee[key]) for key in ("maker_amount_filled", "taker_amount_filled", "fee")]
+        matches += logs.transaction(
+            number, 0, *logs.total(fee["side"].upper(), number << 8, *amounts, exchange=logs.V3)
+        )
+    ingest(lake, write(tmp_path / "logs", matches))
+    assert query(lake, "select sum(fee) from tape") == [(1.63247,)]
+    found = dict(query(lake, "select market_id, fee_rate from fee_rates where source = 'logged'"))
+    stated = {logs.word(number << 8): float(fee["fee_rate"]) for number, fee in enumerate(fees, 1)}
+    # The smallest matches show no rate, since their fee has too few digits.
+    assert len(found) > 15
+    assert found.items() <= stated.items()

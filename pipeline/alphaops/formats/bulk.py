@@ -148,8 +148,11 @@ def read_markets(sheet: Sheet, name: str, within: range) -> Iterator[Recording]:
     for batch in sheet.batches(needed, [*facts, *_MARKET_TIMES], out):
         for column in ("token1", "token2") if own_names else ():
             sheets.tokens(batch[column])
+        # A day without a time of day is too coarse for a fill, and good enough here.
         times = (
-            sheets.times(batch[name]).cast(pl.Datetime("ms")).dt.to_string("iso").alias(key)
+            pl.coalesce(
+                sheets.times(batch[name]).cast(pl.Datetime("ms")).dt.to_string("iso"), pl.col(name).cast(pl.String)
+            ).alias(key)
             for name, key in _MARKET_TIMES.items()
         )
         for row in batch.with_columns(times).iter_rows(named=True):

@@ -112,8 +112,14 @@ class Sheet:
         with opening.binary(self.path) as file:
             reader = pyarrow.csv.open_csv(
                 file,
-                pyarrow.csv.ReadOptions(False, 64 << 20, line, header, encoding=self._head.encoding),
-                pyarrow.csv.ParseOptions(separator, newlines_in_values=True, invalid_row_handler=set_aside),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False,
+                    block_size=64 << 20,
+                    skip_rows=line,
+                    column_names=header,
+                    encoding=self._head.encoding,
+                ),
+                pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=set_aside),
                 pyarrow.csv.ConvertOptions(include_columns=list(names), column_types=dict.fromkeys(names, pa.string())),
             )
             for batch in reader:

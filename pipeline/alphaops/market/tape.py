@@ -42,8 +42,10 @@ def build(
     )
     order = ["market", "ts", "block_number", "tx_index", "log_index"]
     if legs["log_index"].null_count():
-        order.append("fixed_order")
-        legs = legs.with_columns(fixed_order="tx_hash")
+        # By transaction, and within one as a sweep goes: from the aggressor's best price to its worst.
+        order += ["fixed_order", "sweep"]
+        sweep = pl.when(pl.col("side") == "BUY").then("price").otherwise(ONE - pl.col("price"))
+        legs = legs.with_columns(fixed_order="tx_hash", sweep=sweep)
     prints = pl.concat([legs, feed], how="diagonal_relaxed").filter(pl.col("ts").is_between(*today))
     ranks = prints.select(pl.col("market_id").unique().sort()).with_row_index("market")
     prints = prints.join(ranks, on="market_id", nulls_equal=True, maintain_order="left")
