@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-services lint bench lock
+.PHONY: install demo test test-services lint bench bench-ingest lock
 
 install: .venv/.installed
 
@@ -31,8 +31,12 @@ test-services: install
 	npm install --prefix .services --no-save --ignore-scripts --no-audit --no-fund @foundry-rs/anvil@1.7.1
 	$(BIN)/pytest tests/services
 
-bench: install
+bench: bench-ingest
 	$(BIN)/python benchmarks/lockstep.py
+
+bench-ingest: install
+	$(BIN)/python benchmarks/ingest/logs_to_tape.py
+	$(BIN)/python benchmarks/ingest/archive_to_books.py
 
 lock:
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --generate-hashes --no-header \

@@ -61,11 +61,13 @@ def _result(reply: Any) -> Any:
     return reply["result"]
 
 
-def _parsed(text: str) -> Any:
+def _parsed(text: bytes) -> Any:
     try:
         return json.loads(text)
     except ValueError:
-        raise Passing("bad_reply", f"the reply is cut off or is not JSON: {text[:2000]}") from None
+        raise Passing(
+            "bad_reply", f"the reply is cut off or is not JSON: {text[:2000].decode(errors='replace')}"
+        ) from None
 
 
 def _block(header: Any) -> Block:
@@ -78,7 +80,7 @@ def _block(header: Any) -> Block:
 
 
 class Node(HTTPProvider):
-    """Hands over replies as text. web3's formatters take a hundred times as long as decoding them in columns."""
+    """Hands over replies as bytes. web3's formatters take a hundred times as long as decoding them in columns."""
 
     def __init__(self, url: str, name: str, settings: Settings) -> None:
         timeout = {"timeout": settings.network.timeout_seconds}
@@ -91,7 +93,7 @@ class Node(HTTPProvider):
     def __str__(self) -> str:
         return self.name
 
-    def _post(self, body: bytes) -> str:
+    def _post(self, body: bytes) -> bytes:
         try:
             reply = self._make_request(RPCEndpoint(""), body)
         except requests.HTTPError as error:
@@ -101,7 +103,7 @@ class Node(HTTPProvider):
             failure = network.unreachable(error)
         else:
             self.n_bytes += len(reply)
-            return reply.decode(errors="replace")
+            return reply
         # Raised out here, it does not carry the first error, which has the URL.
         raise failure
 
@@ -168,8 +170,8 @@ class Node(HTTPProvider):
         filters = [wanted | {"topics": [[f"0x{topic}" for topic in topics]]}]
         text = self._post(self.encode_rpc_request(RPCEndpoint("eth_getLogs"), filters))
         # Parsing a whole reply would cost more than all the rest.
-        whole = re.search(r'"result"\s*:\s*\[\s*\{', text[:200]) and text.count("{") == text.count("}")
-        if not whole and not isinstance(result := _result(_parsed(text)), list):
+        has_logs = re.search(rb'"result"\s*:\s*\[\s*\{', text[:200])
+        if not has_logs and not isinstance(result := _result(_parsed(text)), list):
             raise Passing("bad_reply", f"the logs are {json.dumps(result):.2000}, not a list")
         try:
             logs = log_json.logs_in(text)

@@ -52,7 +52,9 @@ class Commit:
             self.entries.append(Entry(table.name, part, None, "", inputs=inputs))
             return self.entries[-1]
         buffer = io.BytesIO()
-        frame.with_columns(pl.col(table.time_columns).cast(_TIMESTAMP)).rechunk().write_parquet(buffer)
+        # On hashes and prices, zstd's first level is both quicker and smaller than its default.
+        stored = frame.with_columns(pl.col(table.time_columns).cast(_TIMESTAMP)).rechunk()
+        stored.write_parquet(buffer, compression_level=1)
         times = pl.concat([pl.Series(dtype=pl.Int64), *(frame[name] for name in table.time_columns)])
         facts = {"rows": len(frame), "start_ts": times.min(), "end_ts": times.max(), "inputs": inputs}
         return self.put_file(table.name, part, ".parquet", buffer.getvalue(), **facts)

@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import duckdb
 import pytest
 
+import logs
+import wire
 from alphaops.errors import BadInput
 from alphaops.synthetic.venue import demo_files
 from alphaops.tables.market import QUARANTINE
@@ -140,3 +142,23 @@ def test_a_home_refuses_the_other_kind_of_data(lake, tmp_path, first):
     ingest(lake, tmp_path / first)
     with pytest.raises(BadInput, match=f"holds {first} data and refuses"):
         ingest(lake, tmp_path / ("real" if first == "synthetic" else "synthetic"))
+
+
+def test_adding_a_day_reads_no_prints_or_books_of_the_other_days(lake, tmp_path, monkeypatch):
+    def day(number):
+        noon = number * 86_400
+        match = logs.transaction(number + 1, noon, logs.prepared(), *logs.purchase(1))
+        feed = wire.gamma(), wire.book(noon, {0.4: 1}, {}), wire.trade(noon + 9, "BUY", 0.5, 1)
+        return wire.write(tmp_path / f"logs{number}", match), wire.write(tmp_path / f"feed{number}", *feed)
+
+    wire.ingest(lake, *(path for number in range(5) for path in day(number)))
+    opened, scan = set(), Lake.scan
+    monkeypatch.setattr(Lake, "scan", lambda self, table, paths: scan(self, table, [opened.add(p) or p for p in paths]))
+    wire.ingest(lake, *day(5))
+    tables = ("recorded_fills", "recorded_prints", "recorded_books", "tape", "book_events", "book_top")
+    read = [
+        entry for table in tables for entry in lake.manifest().entries(table) if entry.path and entry.path in opened
+    ]
+    earlier = {(entry.table, day) for entry in read if (day := (entry.start_ts - wire.MIDNIGHT) // wire.DAY_MS) != 5}
+    # Where the books had ended there is now a gap, so that one hour is carried forward again.
+    assert earlier == {("book_events", 4)}

@@ -173,12 +173,7 @@ class Decoder:
 
 def _checked(logs: pl.DataFrame, topic: str, out: Collector) -> pl.DataFrame:
     n_topics, n_words = _SHAPES[topic]
-    fills_only = topic in (contracts.FILLED, contracts.FILLED_V1)
-    # A fill's topics are only sliced; those of rarer events are read as numbers.
-    whole = [
-        pl.col(f"topic{n}").str.len_bytes() == 64 if fills_only else pl.col(f"topic{n}").str.contains("^[0-9a-f]{64}$")
-        for n in range(1, n_topics + 1)
-    ]
+    whole = [pl.col(f"topic{n}").str.len_bytes() == 64 for n in range(1, n_topics + 1)]
     faults = {
         "the emitter is not Polymarket's contract": ~pl.col("address")
         .is_in(contracts.EMITTERS[topic])
@@ -189,7 +184,7 @@ def _checked(logs: pl.DataFrame, topic: str, out: Collector) -> pl.DataFrame:
         "the log has no transaction or index": pl.col("tx_hash").is_null() | (pl.col("log_index").fill_null(-1) < 0),
         "the time is not between 2020 and 2100": ~pl.col("ts").is_between(FIRST_MS, LAST_MS),
     }
-    return out.without_faults(logs.with_columns(bytes=pl.col("data").str.decode("hex", strict=False)), faults)
+    return out.without_faults(logs, faults)
 
 
 def _resolutions(events: dict[str, pl.DataFrame], out: Collector) -> None:

@@ -103,7 +103,7 @@ class Collector:
         if not faulty.any():
             return rows
         cause = pl.coalesce(pl.when(test).then(pl.lit(reason)) for reason, test in faults.items())
-        shown = rows.filter(faulty).with_columns(fault=cause).drop("bytes", strict=False)
+        shown = rows.filter(faulty).with_columns(pl.col(pl.Binary).bin.encode("hex"), fault=cause)
         for row in shown.iter_rows(named=True):
             place = "row {location}" if "location" in row else "transaction {tx_hash}, log {log_index}"
             self.quarantine(place.format(**row), row.pop("fault"), json.dumps(row, default=str))
