@@ -18,7 +18,7 @@ from measuring import measure, new_lake
 
 from alphaops.market import token_ids
 from alphaops.tables.market import BOOK_EVENTS, QUARANTINE
-from alphaops_resources import market_data, periods
+from alphaops_resources import book_hours, market_data
 from alphaops_resources.importing import import_files
 from alphaops_resources.refreshing import refresh_all
 
@@ -96,7 +96,7 @@ def ingest(home, path):
     lake, began = new_lake(home), time.process_time()
     import_files(lake, [path], None)
     market_data.refresh_markets(lake)
-    periods.refresh_books(lake)
+    book_hours.refresh_books(lake)
     stored = time.process_time() - began
     refresh_all(lake)
     assert lake.manifest().entries(BOOK_EVENTS.name)

@@ -1,16 +1,15 @@
-"""Builds each day's tape and each hour's books from what was recorded. A period that is up to date is not read."""
+"""Builds each day's tape and position events from what was recorded. A day that is up to date is not read."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 
 import polars as pl
 
-from alphaops.formats.archive_books import ROWS_PER_FILE
 from alphaops.hashing import digest
-from alphaops.market import books, coverage, tape
+from alphaops.market import coverage, tape
 from alphaops.tables.chain import LEG_MISMATCHES, POSITION_EVENTS, RECORDED_FILLS, RECORDED_POSITIONS
-from alphaops.tables.market import BOOK_EVENTS, DAILY_VOLUME, FEE_RATES, FETCHES, TAPE
-from alphaops.tables.recorded import ARCHIVED_BOOKS, RECORDED_BOOKS, RECORDED_PRINTS, UNPLACED
+from alphaops.tables.market import DAILY_VOLUME, FEE_RATES, FETCHES, TAPE
+from alphaops.tables.recorded import RECORDED_PRINTS, UNPLACED
 from alphaops.tables.table import Table
 from alphaops.times import ALWAYS
 from alphaops.units import DAY
@@ -27,7 +26,7 @@ def by_period(entries: Iterable[Entry]) -> dict[int, list[Entry]]:
     return dict(periods)
 
 
-def _by_origin(entries: Iterable[Entry]) -> list[list[Entry]]:
+def by_origin(entries: Iterable[Entry]) -> list[list[Entry]]:
     """Where origins overlap, the one that starts later has the last word, whichever was stored first."""
     origins = defaultdict(list)
     for entry in entries:
@@ -42,7 +41,7 @@ def _by_origin(entries: Iterable[Entry]) -> list[list[Entry]]:
     )
 
 
-def _newly_placed(lake: Lake, manifest: Manifest, table: Table) -> set[int]:
+def newly_placed(lake: Lake, manifest: Manifest, table: Table) -> set[int]:
     """The periods that hold a token whose market has become known."""
     waiting = {
         period_of(entry): lake.read(UNPLACED, [entry])["token_id"]
@@ -53,7 +52,7 @@ def _newly_placed(lake: Lake, manifest: Manifest, table: Table) -> set[int]:
     return {start for start, tokens in waiting.items() if tokens.is_in(known).any()}  # type: ignore[arg-type]
 
 
-def _drop_stale(commit: Commit, manifest: Manifest, kept: Iterable[int], *parts: tuple[Table, str]) -> None:
+def drop_stale(commit: Commit, manifest: Manifest, kept: Iterable[int], *parts: tuple[Table, str]) -> None:
     periods = set(kept)
     for table, prefix in parts:
         commit.dropped += [entry for entry in manifest.entries(table.name, prefix) if period_of(entry) not in periods]
@@ -86,7 +85,7 @@ def refresh_tape(lake: Lake, within: range = ALWAYS) -> list[int]:
         manifest = lake.manifest()
         prints, fills = (by_period(manifest.entries(table.name)) for table in (RECORDED_PRINTS, RECORDED_FILLS))
         chain_read = coverage.chain_read(lake.read(FETCHES, manifest.entries(FETCHES.name)))
-        placed = _newly_placed(lake, manifest, TAPE)
+        placed = newly_placed(lake, manifest, TAPE)
         for start in sorted(start for start in {*prints, *fills} if start in within):
             reported, logged = _day_sources(start, prints, fills)
             edges = start - tape.SETTLES_WITHIN_MS, start + DAY + tape.SETTLES_WITHIN_MS
@@ -102,7 +101,7 @@ def refresh_tape(lake: Lake, within: range = ALWAYS) -> list[int]:
             frames = [
                 [
                     lake.scan(table, (entry.path for entry in own)).filter(during).drop("owner", strict=False).collect()
-                    for own in _by_origin(entries)
+                    for own in by_origin(entries)
                 ]
                 for table, entries in ((RECORDED_PRINTS, reported), (RECORDED_FILLS, logged))
             ]
@@ -118,7 +117,7 @@ def refresh_tape(lake: Lake, within: range = ALWAYS) -> list[int]:
             rebuilt.append(start)
             lake.checkpoint(commit)
         derived = (TAPE, ""), (DAILY_VOLUME, ""), (LEG_MISMATCHES, ""), (FEE_RATES, "logged/"), (UNPLACED, TAPE.name)
-        _drop_stale(commit, manifest, {*prints, *fills}, *derived)
+        drop_stale(commit, manifest, {*prints, *fills}, *derived)
     return rebuilt
 
 
@@ -140,72 +139,5 @@ def refresh_positions(lake: Lake, within: range = ALWAYS) -> list[int]:
                 )
                 rebuilt.append(start)
                 lake.checkpoint(commit)
-        _drop_stale(commit, manifest, days, (POSITION_EVENTS, ""))
+        drop_stale(commit, manifest, days, (POSITION_EVENTS, ""))
     return rebuilt
-
-
-def refresh_books(lake: Lake, within: range = ALWAYS) -> list[int]:
-    """Gives the start of each hour that was rebuilt. An hour's parts are named n/hour, and each market is in one."""
-    rebuilt = []
-    with lake.lock(BOOK_EVENTS.name), lake.commit() as commit:
-        manifest = lake.manifest()
-        recorded, archived, built = (
-            by_period(manifest.entries(table.name)) for table in (RECORDED_BOOKS, ARCHIVED_BOOKS, BOOK_EVENTS)
-        )
-        placed = _newly_placed(lake, manifest, BOOK_EVENTS)
-        for start in sorted(start for start in {*recorded, *archived} if start in within):
-            by_token, ready = recorded.get(start, []), archived.get(start, [])
-            inputs = digest(placing(manifest) if by_token else "", [entry.digest for entry in by_token + ready])
-            if start not in placed and is_current(manifest, BOOK_EVENTS, f"0000/{start}", inputs):
-                continue
-            named = (
-                lake.scan(RECORDED_BOOKS, (entry.path for entry in by_token))
-                .select("token_id")
-                .unique()
-                .drop_nulls()
-                .collect()
-            )
-            tokens = tokens_of(lake, manifest, named["token_id"]) if len(named) else tokens_of(lake, Manifest())
-            commit.dropped += built.get(start, [])
-            commit.put(
-                UNPLACED, f"{BOOK_EVENTS.name}/{start}", named.join(tokens, on="token_id", how="anti").sort("token_id")
-            )
-            commit.put(BOOK_EVENTS, f"0000/{start}", BOOK_EVENTS.frame(), inputs)
-            for number, file in enumerate(_book_files(lake, by_token, ready, tokens)):
-                if isinstance(file, Entry):
-                    commit.link(BOOK_EVENTS, f"{number:04d}/{start}", file, inputs)
-                else:
-                    commit.put(BOOK_EVENTS, f"{number:04d}/{start}", file, inputs)
-            rebuilt.append(start)
-            lake.checkpoint(commit)
-        _drop_stale(commit, manifest, {*recorded, *archived}, (BOOK_EVENTS, ""), (UNPLACED, BOOK_EVENTS.name))
-    return rebuilt
-
-
-def _book_files(
-    lake: Lake, by_token: Sequence[Entry], ready: Sequence[Entry], tokens: pl.DataFrame
-) -> Iterator[Entry | pl.DataFrame]:
-    """An archive's file is used as it is, unless another origin has one of its markets."""
-    if not by_token and len(_by_origin(ready)) == 1:
-        yield from ready
-        return
-    sources = {
-        entry: lake.scan(ARCHIVED_BOOKS, [entry.path])
-        if entry in ready
-        else books.on_yes_axis(lake.scan(RECORDED_BOOKS, [entry.path]), tokens)
-        for own in _by_origin([*by_token, *ready])
-        for entry in own
-    }
-    counts = {entry: rows.group_by("market_id").len().collect() for entry, rows in sources.items()}
-    markets = pl.concat(counts.values())["market_id"]
-    shared = markets.filter(markets.is_duplicated()).implode()
-    for entry in ready:
-        if not counts[entry]["market_id"].is_in(shared).any():
-            del sources[entry], counts[entry]
-            yield entry
-    if not sources:
-        return
-    sizes = pl.concat(counts.values()).group_by("market_id").agg(pl.col("len").sum()).sort("market_id")
-    for group in sizes.with_columns(file=pl.col("len").cum_sum() // ROWS_PER_FILE).partition_by("file"):
-        own = pl.col("market_id").is_in(group["market_id"].implode())
-        yield books.merged([rows.filter(own).collect() for rows in sources.values()])

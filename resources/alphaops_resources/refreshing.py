@@ -1,6 +1,6 @@
 """Every table of the market, brought up to date in the order in which they depend on each other."""
 
-from alphaops_resources import book_pass, market_data, periods
+from alphaops_resources import book_hours, book_pass, market_data, periods
 from alphaops_resources.lake import Lake
 
 
@@ -8,7 +8,7 @@ def refresh_all(lake: Lake) -> None:
     market_data.refresh_markets(lake)
     periods.refresh_tape(lake)
     periods.refresh_positions(lake)
-    periods.refresh_books(lake)
+    book_hours.refresh_books(lake)
     market_data.refresh_fee_rates(lake)
     market_data.refresh_settlements(lake)
     market_data.refresh_signals(lake)

@@ -1,5 +1,7 @@
 """Puts what a file or a service said into the lake, under the name of its origin."""
 
+import polars as pl
+
 from alphaops.formats.recording import TABLES, Recording
 from alphaops.tables.chain import RECORDED_FILLS, RECORDED_POSITIONS
 from alphaops.tables.recorded import ARCHIVED_BOOKS, RECORDED_BOOKS, RECORDED_PRINTS
@@ -15,6 +17,8 @@ PERIODS = {
     RECORDED_FILLS: DAY,
     RECORDED_POSITIONS: DAY,
 }
+# A day of books this small is one file. By the hour, a folder of quiet markets would become 100,000 of them.
+QUIET_DAY_ROWS = 50_000
 
 
 def store(commit: Commit, origin: str, piece: int, recording: Recording) -> None:
@@ -26,6 +30,9 @@ def store(commit: Commit, origin: str, piece: int, recording: Recording) -> None
             commit.put(table, part, frame)
             continue
         period = frame["ts"] // PERIODS[table] * PERIODS[table]
+        if table is RECORDED_BOOKS:
+            day = pl.col("ts") // DAY * DAY
+            period = frame.select(pl.when(pl.len().over(day) <= QUIET_DAY_ROWS).then(day).otherwise(period)).to_series()
         starts = period.unique().sort()
         for start in starts:
             commit.put(table, f"{part}/{start}", frame if len(starts) == 1 else frame.filter(period == start))
