@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-services lint bench bench-ingest lock
+.PHONY: install demo test test-services lint bench bench-ingest docs lock
 
 install: .venv/.installed
 
@@ -37,6 +37,9 @@ bench: bench-ingest
 bench-ingest: install
 	$(BIN)/python benchmarks/ingest/logs_to_tape.py
 	$(BIN)/python benchmarks/ingest/archive_to_books.py
+
+docs: install
+	$(BIN)/python tests/lake/test_table_docs.py
 
 lock:
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --generate-hashes --no-header \

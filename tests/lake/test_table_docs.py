@@ -1,0 +1,54 @@
+"""docs/tables.md says what the catalog's comments say. `make docs` writes it again."""
+
+import re
+from pathlib import Path
+
+import duckdb
+
+from alphaops_resources.manifest import Manifest
+from alphaops_resources.publishing import build_catalog
+
+ROOT = Path(__file__).parents[2]
+HEADING = """# Tables
+
+Every table exists, even when empty, and carries these descriptions as SQL comments. Prices, shares and cash are in natural units.
+Tables of results show each study's latest revision, and the schema `history` has every revision. Lists of states may grow.
+The macros `book_at`, `fee_rate_at`, `candles_every` and `census_by` are shown in [Queries](queries.md).
+"""
+_TABLES = """
+    SELECT table_name, comment FROM duckdb_tables() WHERE schema_name = 'main'
+    UNION ALL SELECT view_name, comment FROM duckdb_views() WHERE schema_name = 'main' AND NOT internal ORDER BY 1
+"""
+_COLUMNS = """
+    SELECT column_name, replace(data_type, 'TIMESTAMP WITH TIME ZONE', 'TIMESTAMPTZ'), comment FROM duckdb_columns()
+    WHERE schema_name = 'main' AND table_name = ? ORDER BY column_index
+"""
+
+
+def page():
+    lines = [HEADING]
+    with duckdb.connect() as connection:
+        build_catalog(connection, Path(), Manifest())
+        for table, about in connection.execute(_TABLES).fetchall():
+            lines += [f"## {table}\n\n{about}\n", "| Column | Type | Meaning |", "|---|---|---|"]
+            columns = connection.execute(_COLUMNS, [table]).fetchall()
+            lines += [*(f"| `{name}` | {kind} | {meaning} |" for name, kind, meaning in columns), ""]
+    return "\n".join(lines)
+
+
+def test_the_page_of_tables_is_the_catalogs_and_describes_every_column():
+    assert (ROOT / "docs/tables.md").read_text() == page()
+    assert "| None |" not in page()
+
+
+def test_links_between_the_docs_lead_somewhere():
+    for source in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", source.read_text()):
+            target = source.parent / path if path else source
+            assert target.exists(), (source.name, path)
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else []
+            assert not anchor or anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], anchor
+
+
+if __name__ == "__main__":
+    (ROOT / "docs/tables.md").write_text(page())
