@@ -7,6 +7,7 @@ import dagster as dg
 
 from alphaops.times import clock, days
 from alphaops_assets import partitions
+from alphaops_assets.abandoned_runs import end_abandoned_runs
 from alphaops_assets.jobs import sync_days, sync_hours, sync_markets, sync_resolutions
 from alphaops_resources import nights
 from alphaops_resources.dagster_resource import HomeResource
@@ -42,7 +43,9 @@ def nightly(context: dg.ScheduleEvaluationContext, home: HomeResource) -> list[d
 
 @dg.sensor(jobs=[sync_markets, sync_resolutions, sync_hours], default_status=dg.DefaultSensorStatus.RUNNING)
 def nightly_follow_up(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.SensorResult | dg.SkipReason:
-    """Once the night's days have ended, well or not, it fetches markets and resolutions, and then the hours."""
+    """Once the night's days have ended, well or not, it fetches markets and resolutions, and then the hours.
+    It also marks as failed any run whose process was killed."""
+    end_abandoned_runs(home.lake, context.instance)
     latest = context.instance.get_runs(dg.RunsFilter(tags=dg.DagsterRun.tags_for_schedule(nightly)), limit=1)
     tag = latest[0].tags.get(_NIGHT) if latest else None
     if not tag or context.cursor == tag:

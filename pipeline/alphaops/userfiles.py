@@ -38,7 +38,9 @@ S = TypeVar("S", bound=Section)
 
 
 def _best_reading(content: bytes) -> charset_normalizer.CharsetMatch | None:
-    return charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    readings = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
+    # Bytes are not valid UTF-8 by chance, however rare its characters.
+    return max(readings, key=lambda match: match.encoding == "utf_8" and match.multi_byte_usage > 0, default=None)
 
 
 def decode(content: bytes) -> str | None:

@@ -2,6 +2,9 @@ telemetry:
   enabled: false
 
 concurrency:
+  runs:
+    # A run that fetches can take 2 GB, and free nodes limit their callers.
+    max_concurrent_runs: 3
   pools:
     # Steps that call a model are in the pool `llm`, which holds across runs.
     granularity: op

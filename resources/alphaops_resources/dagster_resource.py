@@ -1,5 +1,7 @@
 """The one Dagster resource: a home, whose warehouse is published when a run ends, however it ends."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
@@ -31,8 +33,16 @@ class HomeResource(dg.ConfigurableResource["HomeResource"]):
         config = {"access_mode": "READ_ONLY", **warehouse.OFFLINE}
         return DuckDBResource(database=str(self.home.warehouse), connection_config=config)
 
-    def setup_for_execution(self, context: dg.InitResourceContext) -> None:
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator["HomeResource"]:
+        """A run holds a lock for as long as it lives. A tick of the schedule or the sensor is no run."""
         self.home.create()
-
-    def teardown_after_execution(self, context: dg.InitResourceContext) -> None:
-        publish(self.lake)
+        if context.run is None:
+            yield self
+            return
+        with self.lake.lock(f"runs/{context.run.run_id}") as alive:
+            try:
+                yield self
+            finally:
+                publish(self.lake)
+        Path(alive.lock_file).unlink(missing_ok=True)

@@ -129,6 +129,7 @@ class _Importer:
     def _store(self, import_id: str, pieces: Iterable[Recording]) -> dict[str, Any]:
         counts: Counter[str] = Counter()
         format, times = None, []
+        faults: list[dict[str, Any]] = []
         for number, piece in enumerate(pieces):
             for synthetic in _kinds(piece):
                 if {self._manifest.synthetic, self._commit.synthetic} - {None, synthetic}:
@@ -136,12 +137,14 @@ class _Importer:
                 self._commit.synthetic = synthetic
             storing.store(self._commit, import_id, number, piece)
             counts.update(_counts(piece))
-            format = piece.format
+            format, faults = piece.format, faults or piece.frame(QUARANTINE).head(1).to_dicts()
             times += (
                 piece.frame(RECORDED_SPANS).select(pl.col("start_ts").min(), pl.col("end_ts").max()).drop_nulls().rows()
             )
         if format is None:
             raise Unrecognised("it lies outside the dates given")
+        if faults and counts.total() == counts["n_quarantined"] and detect.needs_rows(format):
+            raise Damaged("no row can be used; {location}: {reason}".format(**faults[0]))
         first, last = min((first for first, _ in times), default=None), max((last for _, last in times), default=None)
         return {"format": format, **counts, "start_ts": first, "end_ts": last}
 

@@ -101,4 +101,8 @@ class Settings(Section):
 
 
 def read_settings(home: Home) -> Settings:
-    return read_toml(home.settings, Settings) if home.settings.exists() else Settings()
+    return (
+        read_toml(home.settings, Settings)
+        if home.settings.exists() and home.settings.read_bytes().strip()
+        else Settings()
+    )

@@ -9,7 +9,7 @@ import yaml
 import alphaops_resources
 from alphaops.bench.study import Pair
 from alphaops.tables.market import TAPE
-from alphaops_assets import partitions
+from alphaops_assets import abandoned_runs, partitions
 from alphaops_assets.cli.launching import launcher
 from alphaops_assets.cli.terminal import Failed
 from alphaops_assets.definitions import defs
@@ -103,6 +103,31 @@ def test_a_row_that_breaks_its_schema_fails_the_assets_check(alphaops):
             commit.put(TAPE, entry.part, lake.read(TAPE).with_columns(price=1_500_000), entry.inputs)
         with pytest.raises(Failed, match=r"tape broke its schema.*price"):
             running.run("import_files", {})
+
+
+def test_a_killed_run_of_the_daemon_is_ended_once_it_has_had_time_to_start(lake, monkeypatch):
+    job, started = defs.resolve_job_def("list_studies"), dg.DagsterRunStatus.STARTED
+    with launcher(lake.home) as running:
+        runs = [running.instance.create_run_for_job(job, status=started).run_id for _ in ("killed", "alive")]
+        with lake.lock(f"runs/{runs[1]}"):
+            for grace, first in ((300, started), (-1, dg.DagsterRunStatus.FAILURE)):
+                monkeypatch.setattr(abandoned_runs, "_STARTING_SECONDS", grace)
+                abandoned_runs.end_abandoned_runs(lake, running.instance)
+                assert [running.instance.get_run_by_id(run).status for run in runs] == [first, started]
+
+
+def test_a_live_run_holds_its_lock(lake, monkeypatch):
+    seen = []
+
+    def look(_):
+        abandoned_runs.end_abandoned_runs(lake, running.instance)
+        seen.extend(run.status for run in running.instance.get_runs())
+
+    monkeypatch.setattr(abandoned_runs, "_STARTING_SECONDS", -1)
+    monkeypatch.setattr(market_data, "refresh_signals", look)
+    with launcher(lake.home) as running:
+        running.run("import_files", {}, {abandoned_runs.COMMAND_TAG: ""})
+    assert seen == [dg.DagsterRunStatus.STARTED]
 
 
 def test_the_run_of_a_killed_command_is_ended_and_that_of_a_live_one_is_not(lake):

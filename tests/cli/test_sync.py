@@ -1,6 +1,9 @@
 """The sync command and the nightly run, from three services on loopback to SQL."""
 
 import json
+import signal
+import subprocess
+import sys
 from datetime import UTC, date, datetime
 from types import SimpleNamespace
 
@@ -93,6 +96,7 @@ def test_a_failed_day_keeps_the_others_shows_no_key_anywhere_and_heals(outside, 
     arguments = "sync", "--from", "2026-06-07", "--to", "2026/6/8", "--only", "chain"
     done = outside.run(*arguments, expect=1)
     assert "chain 2026-06-08 00:00: rate_limited" in done.err
+    assert "***: too many requests" in outside.run("status").out
     assert outside.run.sql("select shares from tape") == [(10,)]
     assert outside.run.sql("select state from coverage order by start_ts") == [("complete",), ("failed",)]
     with launcher(lake.home) as running:
@@ -103,6 +107,23 @@ def test_a_failed_day_keeps_the_others_shows_no_key_anywhere_and_heals(outside, 
     outside.node.fault = lambda request: None
     outside.run(*arguments)
     assert outside.run.sql("select state from coverage") == [("complete",)]
+
+
+def test_a_sync_that_is_killed_in_a_download_leaves_a_named_state_and_heals(outside, lake):
+    def killing(request):
+        if request.headers.get("Range") == "bytes=0-":
+            process.kill()
+
+    outside.archive.fault = killing
+    command = [sys.executable, "-m", "alphaops_assets.cli", "--home", lake.home.path, "sync", *DAY]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        assert process.wait() == -signal.SIGKILL
+    assert fetches.read(lake, "archive")[NOON].reason == "unfinished"
+    assert outside.run.sql("select shares, timed_by from tape") == [(10, "block")]
+    outside.archive.fault = lambda request: None
+    outside.run("sync", *DAY)
+    assert outside.run.sql("select shares, timed_by from tape") == [(10, "feed")]
+    assert list(lake.home.downloads.iterdir()) == []
 
 
 @pytest.mark.parametrize(

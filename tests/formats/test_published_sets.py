@@ -65,10 +65,10 @@ def test_poly_datas_markets_are_read(lake, tmp_path):
     heading = (
         "createdAt,id,question,answer1,answer2,neg_risk,market_slug,token1,token2,condition_id,volume,ticker,closedTime"
     )
-    row = f'2026-06-07T12:00:00Z,1,"Will it, or not?",Yes,No,True,will-it,{YES},{NO},{MARKET},5.5,t,'
+    row = f'2026-06-07T12:00:00Z,1,"谷货奠慷, or not?",Yes,No,True,will-it,{YES},{NO},{MARKET},5.5,t,'
     ingest(lake, wire.write(tmp_path / "markets.csv", heading, row))
     assert query(lake, "select question, slug, neg_risk, no_token, listed_at from markets") == [
-        ("Will it, or not?", "will-it", True, str(NO), 0)
+        ("谷货奠慷, or not?", "will-it", True, str(NO), 0)
     ]
 
 
@@ -111,6 +111,12 @@ SAVED = {
     .replace("\n", "\r\n")
     .encode("utf-8-sig"),
     "utf-16 with tabs": poly_data().replace(",", "\t").encode("utf-16"),
+    "old Mac line ends": poly_data().replace("\n", "\r").encode(),
+    "grouped digits": poly_data()
+    .replace(",", ";")
+    .replace(";10000000;", ";10.000.000;")
+    .replace(";0;", ";0,0;")
+    .encode(),
     "with dates": poly_data().replace(str(SECOND), "2026-06-07 12:00:00").encode(),
 }
 
@@ -132,7 +138,12 @@ def test_the_source_with_indexes_replaces_the_one_without(known, tmp_path, order
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [(poly_data().replace(str(YES), "2.29788E+76"), "rounded"), (poly_data()[:-120], "cut off")]
+    ("text", "cause"),
+    [
+        (poly_data().replace(str(YES), "2.29788E+76"), "rounded"),
+        (poly_data()[:-120], "cut off"),
+        (poly_data().replace(str(SECOND), "46180.5"), "no row can be used; row 1: the time"),
+    ],
 )
 def test_a_damaged_table_of_fills_is_refused(lake, tmp_path, text, cause):
     (tmp_path / "fills.csv").write_text(text)

@@ -11,8 +11,9 @@ from alphaops_resources.publishing import build_catalog
 ROOT = Path(__file__).parents[2]
 HEADING = """# Tables
 
-Every table exists, even when empty, and carries these descriptions as SQL comments. Prices, shares and cash are in natural units.
-Tables of results show each study's latest revision, and the schema `history` has every revision. Lists of states may grow.
+Every table exists, even when empty, and carries these descriptions as SQL comments.
+Prices, shares and cash are in natural units. Tables of results show each study's latest revision,
+and the schema `history` has every revision. Lists of states may grow.
 The macros `book_at`, `fee_rate_at`, `candles_every` and `census_by` are shown in [Queries](queries.md).
 """
 _TABLES = """
@@ -47,7 +48,9 @@ def test_links_between_the_docs_lead_somewhere():
             target = source.parent / path if path else source
             assert target.exists(), (source.name, path)
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else []
-            assert not anchor or anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], anchor
+            assert not anchor or anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], (
+                anchor
+            )
 
 
 if __name__ == "__main__":

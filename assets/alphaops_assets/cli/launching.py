@@ -8,17 +8,15 @@ from typing import Any
 from uuid import uuid4
 
 import dagster as dg
-from filelock import FileLock, Timeout
 
 from alphaops.bench.study import Pair
 from alphaops_assets import partitions
+from alphaops_assets.abandoned_runs import COMMAND_TAG, end_abandoned_runs
 from alphaops_assets.cli.terminal import Failed, complain, progress
 from alphaops_assets.definitions import defs
 from alphaops_resources.home import Home
 from alphaops_resources.lake import Lake
 
-_OWNER_TAG = "alphaops/command"
-_UNFINISHED = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
 # Capturing a step's output would take it away from the terminal.
 _NO_CAPTURE = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
 
@@ -36,7 +34,7 @@ class Launcher:
             "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
         }
         definition = defs.resolve_job_def(job)
-        result = definition.execute_in_process(config, self.instance, tags={_OWNER_TAG: self._owner, **(tags or {})})
+        result = definition.execute_in_process(config, self.instance, tags={COMMAND_TAG: self._owner, **(tags or {})})
         for check in result.get_asset_check_evaluations():
             if not check.passed and check.severity == dg.AssetCheckSeverity.WARN:
                 # A lake of last summer is meant to be old.
@@ -68,28 +66,10 @@ def launcher(home: Home) -> Iterator[Launcher]:
     # Two commands must not both create the instance's database.
     with lake.lock("dagster"):
         instance = dg.DagsterInstance.local_temp(str(home.dagster), overrides={"compute_logs": _NO_CAPTURE})
-        _end_abandoned_runs(lake, instance)
+        end_abandoned_runs(lake, instance)
     alive = lake.lock(f"commands/{owner}")
     try:
         with instance, alive, progress():
             yield Launcher(home, instance, owner)
     finally:
-        _remove(alive)
-
-
-def _remove(lock: FileLock) -> None:
-    Path(lock.lock_file).unlink(missing_ok=True)
-
-
-def _end_abandoned_runs(lake: Lake, instance: dg.DagsterInstance) -> None:
-    """A killed command's run would show as running, and hold its place in the pool, for ever."""
-    for run in instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED)):
-        if owner := run.tags.get(_OWNER_TAG):
-            alive = lake.lock(f"commands/{owner}")
-            try:
-                with alive.acquire(blocking=False):
-                    instance.report_run_failed(run, "The command that started this run was stopped.")
-                    instance.event_log_storage.free_concurrency_slots_for_run(run.run_id)
-            except Timeout:
-                continue
-            _remove(alive)
+        Path(alive.lock_file).unlink(missing_ok=True)

@@ -14,9 +14,15 @@ from alphaops_resources.manifest import read_manifest
 _TABLE_ROWS = 1_000
 _COUNTED = ("imports", "markets", "settlements", "tape", "book_events", "quarantine")
 _COVERAGE = """
-    SELECT source, state, count(DISTINCT market_id) AS markets, count(*) AS intervals,
+    SELECT source, state, reason, nullif(count(DISTINCT market_id), 0) AS markets, count(*) AS intervals,
         strftime(min(start_ts), '%Y-%m-%d %H:%M:%S') AS "from (UTC)", strftime(max(end_ts), '%Y-%m-%d %H:%M:%S') AS "to"
     FROM coverage GROUP BY ALL ORDER BY ALL
+"""
+_UNPLACED = "SELECT sum(n_prints) AS n FROM daily_volume WHERE market_id IS NULL"
+_FAILED = """
+    SELECT source, count(*) AS periods, strftime(min(start_ts), '%Y-%m-%d %H:%M') AS first,
+        arg_min(detail, start_ts) AS why
+    FROM fetches WHERE state = 'failed' GROUP BY source, reason ORDER BY ALL
 """
 _STUDIES = """
     SELECT study, revision, state, n_planned AS planned, evaluated, reason
@@ -62,10 +68,13 @@ def status(home: Home) -> None:
         terminal.say(f"{home.path} holds {kind} data.\n")
         counts = ", ".join(f"(SELECT count(*) FROM {table}) AS {table}" for table in _COUNTED)
         show(connection.execute(f"SELECT {counts}"))
-        if unplaced := warehouse.rows(connection, "SELECT count(*) AS n FROM tape WHERE market_id IS NULL")[0]["n"]:
-            terminal.say(f"\n{unplaced:,} prints have no known market: import their markets' metadata.")
+        if unplaced := warehouse.rows(connection, _UNPLACED)[0]["n"]:
+            terminal.say(f"\n{unplaced:,} prints have no known market: import or sync their markets' metadata.")
         for title, query in (("Coverage", _COVERAGE), ("Studies", _STUDIES)):
             has_rows = bool(connection.execute(query).fetchall())
             terminal.say(f"\n{title}" if has_rows else f"\n{title}: none yet")
             if has_rows:
                 show(connection.execute(query), null="")
+        if connection.execute(_FAILED).fetchall():
+            terminal.say("\nFailed fetches, which the next sync tries again")
+            show(connection.execute(_FAILED))

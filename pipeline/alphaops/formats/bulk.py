@@ -50,7 +50,7 @@ def _whole(column: pl.Series) -> pl.Series:
     if column.dtype == pl.String:
         for cell in column.filter(column.str.contains("(?i)e[+0-9]")).head(1):
             spellings.refuse_rounded(cell, "amount")
-        column = column.str.replace(r"^([0-9]+)[.,]0$", "$1")
+        column = sheets.digits(column)
     return column.cast(pl.Int64, strict=False)
 
 
@@ -146,8 +146,7 @@ def read_markets(sheet: Sheet, name: str, within: range) -> Iterator[Recording]:
     needed, facts = (MARKETS, _MARKET_FACTS) if own_names else (GAMMA_MARKETS, [*_GAMMA_FACTS, *_GAMMA_RULES])
     convert: Callable[[dict[str, Any]], gamma.Market] = _as_gamma if own_names else _from_text
     for batch in sheet.batches(needed, [*facts, *_MARKET_TIMES], out):
-        for column in ("token1", "token2") if own_names else ():
-            sheets.tokens(batch[column])
+        batch = batch.with_columns(sheets.tokens(batch[column]) for column in ("token1", "token2") if own_names)
         # A day without a time of day is too coarse for a fill, and good enough here.
         times = (
             pl.coalesce(

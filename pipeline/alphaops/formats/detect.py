@@ -64,6 +64,11 @@ def published_set(path: Path, name: str, table_map: TableMap | None, needs: Need
     return next((reader(sheet, name, needs.within) for columns, reader in _SHEETS if sheet.has(columns)), None)
 
 
+def needs_rows(format: str) -> bool:
+    """A block's logs can all be of other contracts, and the reply for a removed book has nothing to keep."""
+    return format not in (chain_logs.FORMAT, "CLOB books")
+
+
 def _logs(path: Path, encoding: str, name: str, within: range) -> Iterator[Recording]:
     with opening.text(path, encoding) as file:
         yield from chain_logs.read_file(file, name, within)

@@ -48,7 +48,7 @@ class Sheet:
             with readable("Parquet"):
                 self._headers = [(pq.read_schema(path).names, 0, "")]
         else:
-            lines = islice(head.text.split("\n"), LINES_ABOVE_HEADER)
+            lines = islice(re.split(r"\r\n?|\n", head.text), LINES_ABOVE_HEADER)
             self._headers = [
                 ([cell.strip().strip('"') for cell in line.split(separator)], number, separator)
                 for number, line in enumerate(lines, 1)
@@ -149,9 +149,16 @@ def times(column: pl.Series) -> pl.Series:
     return by_value(column, spellings.time_reader(Layout(), column.unique()), pl.Int64)
 
 
+def digits(column: pl.Series) -> pl.Series:
+    """Whole numbers without what a spreadsheet adds: a fraction of zeros, and separators of thousands."""
+    text = pl.first().cast(pl.String).str.replace(r"^([0-9.,\s']+)[.,]00?$", "$1")
+    grouped = text.str.contains(r"^[1-9][0-9]{0,2}([.,\s'][0-9]{3})+$")
+    return column.to_frame().select(pl.when(grouped).then(text.str.replace_all(r"\D", "")).otherwise(text)).to_series()
+
+
 def tokens(column: pl.Series) -> pl.Series:
     def read(cell: Any) -> str:
         spellings.refuse_rounded(cell, "token id")
         return values.token(cell)
 
-    return by_value(column, read, pl.String)
+    return by_value(digits(column), read, pl.String)

@@ -47,7 +47,7 @@ def number_reader(layout: Layout, prices: Iterable[Any]) -> Callable[[Any], Any]
     def read(cell: Any) -> Any:
         if not isinstance(cell, str):
             return cell
-        text = _SPACING.sub("", cell)
+        text = _SPACING.sub("", cell).replace("\N{MINUS SIGN}", "-")
         if thousands in text and not grouped.fullmatch(text):
             raise ValueError(f"{cell!r:.40} is not a number with {mark!r} as its decimal mark")
         return text.replace(thousands, "").replace(mark, ".")
