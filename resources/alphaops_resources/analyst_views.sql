@@ -1,14 +1,15 @@
 -- A macro's arguments are pasted into its text, where a caller's column named market_id or ts would be taken for one of
 -- ours. So where an argument is used, our columns go by names that start with an underscore.
+-- DuckDB 1 cannot read back an if() that DuckDB 2 has stored, hence CASE.
 
 CREATE MACRO candles_every(width) AS TABLE
 SELECT
     to_timestamp(epoch_ms(ts) // (1000 * epoch(width::INTERVAL))::BIGINT * epoch(width::INTERVAL)) AS start_ts,
     market_id,
-    arg_min(yes_price, (ts, block_ts, log_index, tx_hash, if(side = 'BUY', price, 1 - price))) AS open,
+    arg_min(yes_price, (ts, block_ts, log_index, tx_hash, CASE side WHEN 'BUY' THEN price ELSE 1 - price END)) AS open,
     max(yes_price) AS high,
     min(yes_price) AS low,
-    arg_max(yes_price, (ts, block_ts, log_index, tx_hash, if(side = 'BUY', price, 1 - price))) AS close,
+    arg_max(yes_price, (ts, block_ts, log_index, tx_hash, CASE side WHEN 'BUY' THEN price ELSE 1 - price END)) AS close,
     sum(shares) AS shares,
     sum(cash) AS cash,
     count(*) AS n_prints
@@ -116,18 +117,19 @@ WITH
             FROM in_force WHERE _kind IN ('change', 'level') GROUP BY _side, _price
         )
         JOIN stated USING (_ts)
-        WHERE _size > 0 AND if(_side = 'BUY', _price <= coalesce(_bid, 1), _price >= coalesce(_ask, 0))
+        WHERE _size > 0 AND CASE _side WHEN 'BUY' THEN _price <= coalesce(_bid, 1) ELSE _price >= coalesce(_ask, 0) END
     )
 SELECT
     _side AS side,
-    if(_side IS NULL, NULL, rank() OVER (PARTITION BY _side ORDER BY if(_side = 'BUY', -_price, _price))) AS level,
+    CASE WHEN _side IS NOT NULL THEN
+        rank() OVER (PARTITION BY _side ORDER BY CASE _side WHEN 'BUY' THEN -_price ELSE _price END)
+    END AS level,
     _price AS price,
     _size AS size,
-    if(
-        max(_price) FILTER (_side = 'BUY') OVER () >= min(_price) FILTER (_side = 'SELL') OVER (),
-        'crossed',
-        coalesce(_known, 'gap')
-    ) AS state
+    CASE
+        WHEN max(_price) FILTER (_side = 'BUY') OVER () >= min(_price) FILTER (_side = 'SELL') OVER () THEN 'crossed'
+        ELSE coalesce(_known, 'gap')
+    END AS state
 FROM standing LEFT JOIN levels ON true
 ORDER BY side, level;
 COMMENT ON MACRO TABLE book_at IS

@@ -42,7 +42,6 @@ def record(lake: Lake, settings: Settings, store: Callable[[Path], bool], second
         raise BadInput(f"{lake.home.path} is being recorded to already") from None
     with held:
         recorder = _Recorder(lake, settings, store)
-        recorder.store_pending()
         if not (chosen := recorder.chosen()):
             raise BadInput("none of the chosen markets is known and open")
         asyncio.run(recorder.run(chosen, seconds))
@@ -154,6 +153,6 @@ class _Recorder:
 
     async def _hand_over(self) -> None:
         while True:
-            await self._file_closed.wait()
             self._file_closed.clear()
             await asyncio.to_thread(self.store_pending)
+            await self._file_closed.wait()

@@ -39,8 +39,9 @@ class Selection:
             )
         elif not (depth.top or depth.all):
             markets = markets.clear()
+        facts = markets.select("market_id", "listed_at", described=pl.col("question").is_not_null())
         ended = self._lake.scan_all(SETTLEMENTS).select("market_id", "settled_at", settled=True)
-        self._pool = markets.select("market_id", "listed_at").join(ended, on="market_id", how="left").collect()
+        self._pool = facts.join(ended, on="market_id", how="left").collect()
 
     def during(self, start: int, end: int) -> set[str] | None:
         """None for every market."""
@@ -57,7 +58,8 @@ class Selection:
         )
         live = self._pool.filter(pl.col("settled").is_null())
         if self._depth.all:
-            return set(live["market_id"])
+            # The chain also names parlays and other people's conditions, which have no book.
+            return set(live.filter("described")["market_id"])
         # Yesterday's tape comes during the night.
         days = [ts // DAY * DAY - back * DAY for back in (1, 2)]
         day = next((day for day in days if self._manifest.entry(DAILY_VOLUME.name, str(day))), days[0])
