@@ -42,5 +42,5 @@ docs: install
 	$(BIN)/python tests/lake/test_table_docs.py
 
 lock:
-	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --generate-hashes --no-header \
+	$(BIN)/uv pip compile pyproject.toml --extra dev --extra dask --universal --python-version 3.11 --generate-hashes --no-header \
 		--quiet -o requirements.lock

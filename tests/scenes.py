@@ -1,15 +1,32 @@
 """Tiny markets built by hand. Times are seconds from the episode's start; prices are on the YES axis."""
 
+from collections import namedtuple
 from datetime import UTC, datetime
 
-from alphaops.market.episodes import Episode, rows_of
+from alphaops.market.episodes import Episode, EpisodeRows, rows_of
 from alphaops.policy.sandbox import Trusted
 from alphaops.policy.wire import Program
-from alphaops.replay.lockstep import Job, replay
+from alphaops.replay import lockstep
+from alphaops.replay.lockstep import Job
+from alphaops.replay.outcome import Outcome
 from alphaops.replay.profile import Execution
-from alphaops.tables.market import BOOK_EVENTS, TAPE
+from alphaops.tables.market import BOOK_EVENTS, SIGNALS, TAPE
+from alphaops.tables.results import JOURNALS
 
 START = int(datetime(2026, 6, 7, 12, 10, tzinfo=UTC).timestamp() * 1000)
+
+ENTRIES = {table.name: namedtuple(table.name, list(table.columns)[1:]) for table in JOURNALS}
+Result = namedtuple("Result", [*Outcome._fields, *ENTRIES])
+
+
+def replay(job):
+    """Each program's outcome, with its own rows of every journal."""
+    outcomes, journal = lockstep.replay(job)
+    results = [Result(*outcome, *([] for _ in ENTRIES)) for outcome in outcomes]
+    for name, frame in journal.items():
+        for program, *row in frame.iter_rows():
+            getattr(results[program], name).append(ENTRIES[name](*row))
+    return results
 
 
 def micro(value):
@@ -30,7 +47,7 @@ class Scene:
     """Ten seconds with a decision each second, no fees, and the `instant` profile unless told otherwise."""
 
     def __init__(self, bids=None, asks=None, seconds=10, **facts):
-        self.events, self.prints = [], []
+        self.events, self.prints, self.signals, self.siblings = [], [], [], []
         self.facts = {
             "market_id": "m",
             "start_ts": START,
@@ -40,6 +57,7 @@ class Scene:
             "fee_rate": 0,
             "fee_source": "metadata",
             "spans": [(at(-5), at(seconds + 5))],
+            "tape_spans": [(at(-5), at(seconds + 5))],
         } | facts
         if bids is not None:
             self.snapshot(-5, bids, asks)
@@ -62,10 +80,21 @@ class Scene:
     def ask(self, seconds, price, size, touch=(None, None)):
         return self._event(seconds, "change", "SELL", price, size, touch)
 
-    def trade(self, seconds, side, price, size, outcome="YES"):
+    def trade(self, seconds, side, price, size, outcome="YES", **more):
         """The aggressor's side, and the price of the aggressor's own outcome."""
         row = {"ts": at(seconds), "outcome": outcome, "side": side, "price": micro(price), "shares": micro(size)}
-        self.prints.append(row)
+        self.prints.append(row | more)
+        return self
+
+    def signal(self, seconds, name, value, **scope):
+        self.signals.append({"known_at": at(seconds), "name": name, "value": value} | scope)
+        return self
+
+    def beside(self, *siblings, verified=True):
+        """Makes it an event's episode. The other legs are named m1, m2 and so on."""
+        for number, sibling in enumerate(siblings, 1):
+            sibling.facts["market_id"] = f"m{number}"
+        self.siblings, self.facts["can_convert"] = list(siblings), verified
         return self
 
     def resolve(self, seconds, yes_payout):
@@ -73,10 +102,14 @@ class Scene:
         return self
 
     def job(self, sources, host=None, params=None, **keys):
-        episode = Episode(**self.facts)
-        events = BOOK_EVENTS.frame(self.events)
-        tape = TAPE.frame(self.prints).sort("ts", maintain_order=True)
-        rows = rows_of(episode, BOOK_EVENTS.frame(), events, tape)
+        episode = Episode(**self.facts, siblings=[Episode(**sibling.facts) for sibling in self.siblings])
+        closes, signals = BOOK_EVENTS.frame(), SIGNALS.frame(self.signals)
+        rows = EpisodeRows(
+            [
+                rows_of(market, closes, BOOK_EVENTS.frame(scene.events), TAPE.frame(scene.prints), signals)
+                for market, scene in zip(episode.markets, [self, *self.siblings], strict=True)
+            ]
+        )
         execution = Execution(**{"profile": "instant"} | keys)
         return Job(episode, rows, execution, params or {}, host or Trusted(), [Program(text) for text in sources])
 
@@ -91,4 +124,4 @@ def fills(outcome):
 
 def endings(outcome):
     """Each order's status and reason."""
-    return [order[-2:] for order in outcome.orders]
+    return [(order.status, order.reason) for order in outcome.orders]

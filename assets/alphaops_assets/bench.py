@@ -8,12 +8,12 @@ from pydantic import Field
 
 from alphaops.bench.study import OWN_PROGRAMS, Pair, Revision, Study
 from alphaops.errors import BadInput
-from alphaops.metrics.aggregate import figures
 from alphaops.tables.results import CANDIDATES, EPISODES, METRICS, REPLAYS, TASKS, VERDICTS
 from alphaops.tables.table import Table
 from alphaops_assets import market, partitions
 from alphaops_assets.metadata import columns, summary
 from alphaops_resources import generation, replaying, studies
+from alphaops_resources.compute import Compute
 from alphaops_resources.dagster_resource import HomeResource
 from alphaops_resources.lake import Lake
 from alphaops_resources.settings import read_settings
@@ -35,7 +35,9 @@ class EpisodesConfig(StudyConfig):
 
 
 class ReplaysConfig(StudyConfig):
-    workers: int | None = Field(None, ge=1, description="Processes to replay in. By default, as alphaops.toml says.")
+    workers: int | None = Field(
+        None, ge=1, description="Local processes to replay in. By default, as alphaops.toml says."
+    )
 
 
 def _chosen(lake: Lake, config: StudyConfig) -> list[Study]:
@@ -70,8 +72,9 @@ def _of_pairs(lake: Lake, table: Table, work: Work, **more: Any) -> Result:
 
 
 def _replay(home: HomeResource, config: ReplaysConfig, work: Work) -> Result:
-    workers = config.workers or read_settings(home.home).workers
-    executed = sum(replaying.fill_slots(home.lake, revision, pairs, workers) for revision, pairs in work)
+    settings = read_settings(home.home)
+    compute = Compute(config.workers) if config.workers else Compute(settings.workers, settings.scheduler)
+    executed = sum(replaying.fill_slots(home.lake, revision, pairs, compute) for revision, pairs in work)
     return _of_pairs(home.lake, REPLAYS, work, executed=executed)
 
 
@@ -141,10 +144,6 @@ def own_replays(config: ReplaysConfig, home: HomeResource) -> Result:
 @dg.asset(group_name="results", deps=[verdicts, replays, own_replays], metadata=columns(METRICS))
 def metrics(config: StudyConfig, home: HomeResource) -> Result:
     """One row per figure and group, over all of a study's partitions, with both denominators."""
-    lake = home.lake
-    with lake.lock(METRICS.name), lake.commit() as commit:
-        for revision in _latest(lake, config):
-            part, manifest = studies.part(revision), lake.manifest()
-            inputs = (lake.read(table, manifest.entries(table.name, part)) for table in (VERDICTS, REPLAYS))
-            commit.put(METRICS, part, METRICS.frame(revision.columns | row for row in figures(*inputs)))
-    return _of_studies(lake, METRICS, config)
+    for revision in _latest(home.lake, config):
+        studies.store_metrics(home.lake, revision)
+    return _of_studies(home.lake, METRICS, config)

@@ -1,9 +1,12 @@
 """Chooses episodes from the lake and reads their rows."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from alphaops.bench.study import FrozenEpisode
-from alphaops.market.episodes import Episode, EpisodeRows, Evidence, Selection, rows_of, select
+from alphaops.market.episodes import SETTLED, Episode, EpisodeRows, Selection, about, rows_of
+from alphaops.market.selection import Evidence, select
 from alphaops.tables.market import (
     BOOK_CLOSES,
     BOOK_EVENTS,
@@ -12,42 +15,64 @@ from alphaops.tables.market import (
     FEE_RATES,
     MARKETS,
     SETTLEMENTS,
+    SIGNALS,
     TAPE,
 )
 from alphaops.tables.recorded import RECORDED_TICKS
+from alphaops.tables.table import Table
 from alphaops_resources.lake import Lake
-from alphaops_resources.manifest import Manifest
+from alphaops_resources.manifest import Entry
 
 Files = dict[str, list[str]]
 
 
 def choose(lake: Lake, selection: Selection) -> list[tuple[Episode, Files]]:
     manifest = lake.manifest()
-    tables = (MARKETS, SETTLEMENTS, COVERAGE, BOOK_STATES, RECORDED_TICKS, FEE_RATES)
-    evidence = Evidence(*(lake.read(table, manifest.entries(table.name)) for table in tables))
-    return [(episode, _files(manifest, episode)) for episode in select(selection, evidence)]
+    stored = {table: manifest.entries(table.name) for table in (BOOK_CLOSES, BOOK_EVENTS, TAPE, SIGNALS)}
+
+    def whole(table: Table) -> pl.LazyFrame:
+        return lake.scan(table, (entry.path for entry in manifest.entries(table.name)))
+
+    def prints(first: int, last: int) -> pl.LazyFrame:
+        return lake.scan(TAPE, _during(stored[TAPE], first, last)).filter(pl.col("ts").is_between(first, last), SETTLED)
+
+    evidence = Evidence(
+        markets=whole(MARKETS),
+        settlements=whole(SETTLEMENTS),
+        coverage=whole(COVERAGE).collect(),
+        book_states=whole(BOOK_STATES),
+        ticks=whole(RECORDED_TICKS),
+        fee_rates=whole(FEE_RATES),
+        prints=prints,
+    )
+    episodes = select(selection, evidence)
+    files = {window: _files(stored, *window) for window in {episode.window for episode in episodes}}
+    return [(episode, files[episode.window]) for episode in episodes]
 
 
-def _files(manifest: Manifest, episode: Episode) -> Files:
+def _during(entries: Sequence[Entry], first: int, last: int) -> list[str]:
+    return [e.path for e in entries if e.path and (e.start_ts or 0) <= last and (e.end_ts or 0) >= first]
+
+
+def _files(stored: dict[Table, list[Entry]], first: int, last: int) -> Files:
     """Picked by the manifest's time ranges: opening every file of a table would cost more than the replay."""
-    first, last = episode.window
-    closes = [entry for entry in manifest.entries(BOOK_CLOSES.name) if int(entry.part) < first]
-    files = {BOOK_CLOSES.name: [entry.path for entry in closes[-1:] if entry.path]}
-    for table in (BOOK_EVENTS, TAPE):
-        files[table.name] = [
-            entry.path
-            for entry in manifest.entries(table.name)
-            if entry.path and (entry.start_ts or 0) <= last and (entry.end_ts or 0) >= first
-        ]
-    return files
+    closes = [entry for entry in stored[BOOK_CLOSES] if int(entry.part) < first]
+    return {
+        BOOK_CLOSES.name: [entry.path for entry in closes[-1:] if entry.path],
+        BOOK_EVENTS.name: _during(stored[BOOK_EVENTS], first, last),
+        TAPE.name: _during(stored[TAPE], first, last),
+        SIGNALS.name: _during(stored[SIGNALS], 0, last),
+    }
 
 
 def read_rows(lake: Lake, episode: Episode, files: Files) -> EpisodeRows:
-    market = pl.col("market_id") == episode.market_id
-    during = pl.col("ts").is_between(*episode.window)
-    close = lake.scan(BOOK_CLOSES, files[BOOK_CLOSES.name]).filter(market)
-    events, tape = (lake.scan(table, files[table.name]).filter(market, during) for table in (BOOK_EVENTS, TAPE))
-    return rows_of(episode, *pl.collect_all([close, events, tape]))
+    closes, events, tape, signals = (lake.scan(t, files[t.name]) for t in (BOOK_CLOSES, BOOK_EVENTS, TAPE, SIGNALS))
+    during, markets = pl.col("ts").is_between(*episode.window), []
+    for market in episode.markets:
+        own = pl.col("market_id") == market.market_id
+        wanted = closes.filter(own), events.filter(own, during), tape.filter(own, during), signals.filter(about(market))
+        markets.append(rows_of(market, *pl.collect_all(wanted)))
+    return EpisodeRows(markets)
 
 
 def freeze(lake: Lake, selection: Selection) -> list[FrozenEpisode]:
@@ -66,5 +91,5 @@ def what_changed(lake: Lake, selection: Selection, frozen: list[FrozenEpisode]) 
         if episode != old.episode:
             return f"newer metadata, payout or coverage for {episode.market_id}"
         if files != old.files and read_rows(lake, episode, files).digest() != old.rows_digest:
-            return f"newer books or trades for {episode.market_id}"
+            return f"newer books, trades or signals for {episode.market_id}"
     return None

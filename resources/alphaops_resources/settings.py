@@ -83,6 +83,7 @@ class Network(Section):
 
 class Settings(Section):
     workers: Annotated[int, Field(ge=1)] | None = None
+    scheduler: Annotated[str, Field(pattern=r"^((tcp|tls)://)?[^\s/@]+:\d{1,5}$")] | None = None
     first_date: Annotated[date, Field(ge=date(2020, 1, 1))] | None = None
     last_date: Annotated[date, Field(ge=date(2020, 1, 1))] | None = None
     sources: Annotated[list[Source], BeforeValidator(_lowered)] = list(SOURCES)

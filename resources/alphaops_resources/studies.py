@@ -3,16 +3,19 @@
 from collections.abc import Iterable
 from typing import Any
 
+import polars as pl
+
 from alphaops.bench import prompts, slots
 from alphaops.bench.answers import Answer
 from alphaops.bench.study import Pair, Revision, Study
 from alphaops.bench.verdicts import Verdict
 from alphaops.errors import BadInput, suggest
+from alphaops.metrics.aggregate import READS, figures
 from alphaops.policy import sandbox_build
 from alphaops.policy.sandbox import Host, Sandbox, Trusted
 from alphaops.policy.wire import WIRE_VERSION
 from alphaops.states import ReplayState, VerdictState
-from alphaops.tables.results import CANDIDATES, EPISODES, EXECUTIONS, REPLAYS, STUDIES, TASKS, VERDICTS
+from alphaops.tables.results import CANDIDATES, EPISODES, EXECUTIONS, METRICS, REPLAYS, STUDIES, TASKS, VERDICTS
 from alphaops_resources import episode_store
 from alphaops_resources.lake import Commit, Lake
 from alphaops_resources.manifest import Entry, Manifest
@@ -36,10 +39,12 @@ def registered(lake: Lake, only: str | None = None) -> list[Study]:
 
 
 def latest(lake: Lake, name: str) -> Revision | None:
-    manifest = lake.manifest()
-    number = manifest.latest_revisions().get(name)
-    entry = manifest.entry(_REVISIONS, f"{name}/{number}/")
-    return Revision.model_validate_json(lake.path(entry).read_bytes()) if entry else None
+    number = lake.manifest().latest_revisions().get(name)
+    return None if number is None else stored_revision(lake, name, number)
+
+
+def stored_revision(lake: Lake, name: str, number: int) -> Revision:
+    return Revision.model_validate_json(lake.path(lake.manifest().tables[_REVISIONS][f"{name}/{number}/"]).read_bytes())
 
 
 def part(revision: Revision, pair: Pair | None = None) -> str:
@@ -115,14 +120,32 @@ def _write(commit: Commit, revision: Revision, done: list[Pair]) -> None:
     commit.put(EPISODES, part(revision), slots.episode_rows(revision))
     tasks = [revision.columns | task.model_dump() | {"task": task.id} for task in revision.study.tasks]
     commit.put(TASKS, part(revision), TASKS.frame(tasks))
-    for pair in sorted(set(revision.study.stored_pairs()) - set(done)):
+    pairs, programs = sorted(set(revision.study.stored_pairs()) - set(done)), []
+    for pair in pairs:
         attempts = [revision.columns | attempt._asdict() for attempt in revision.study.attempts(pair)]
         candidates = CANDIDATES.frame(row | Answer("pending", NOT_ASKED)._asdict() for row in attempts)
         verdicts = VERDICTS.frame(row | Verdict(VerdictState.PENDING, "call", NOT_ASKED)._asdict() for row in attempts)
-        planned = slots.plan(revision, slots.programs(revision, pair, candidates, verdicts))
+        programs.append(slots.programs(revision, pair, candidates, verdicts))
         commit.put(CANDIDATES, part(revision, pair), candidates)
         commit.put(VERDICTS, part(revision, pair), verdicts)
-        commit.put(REPLAYS, part(revision, pair), slots.fill(planned, EXECUTIONS.frame()))
+    if pairs:
+        put_replays(commit, revision, slots.fill(slots.plan(revision, programs), EXECUTIONS.frame()))
+
+
+def put_replays(commit: Commit, revision: Revision, replays: pl.DataFrame) -> None:
+    for (task, model), rows in replays.group_by("task", "model"):
+        commit.put(REPLAYS, part(revision, Pair(task or "", model or "")), rows)
+
+
+def store_metrics(lake: Lake, revision: Revision) -> None:
+    with lake.lock(METRICS.name), lake.commit() as commit:
+        manifest, own = lake.manifest(), part(revision)
+        verdicts, replays = (manifest.entries(table.name, own) for table in (VERDICTS, REPLAYS))
+        rows = figures(
+            lake.read(VERDICTS, verdicts), lake.scan(REPLAYS, (e.path for e in replays)).select(READS).collect()
+        )
+        labels = revision.columns | {"modelled": revision.study.execution.modelled}
+        commit.put(METRICS, own, METRICS.frame(labels | row for row in rows))
 
 
 def refresh_states(lake: Lake) -> None:

@@ -54,7 +54,7 @@ def test_a_reason_gives_the_line_of_a_crash(checker):
 def test_an_order_in_another_market_is_wrong(checker):
     verdict = checker.judge_program(Program(RIGHT["names_its_market"].replace("obs.market_id", '"0x12"')))
     assert verdict.verdict == "fail"
-    assert "post-only in 0x12" in verdict.reason
+    assert "post-only in another market" in verdict.reason
 
 
 def design(**changes):

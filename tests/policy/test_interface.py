@@ -5,14 +5,15 @@ import json
 import pytest
 
 from alphaops.policy.sandbox import Trusted
-from alphaops.replay.lockstep import replay
-from scenes import START, Scene, at, fills, micro, script
+from scenes import START, Scene, at, fills, micro, replay, script
 
 T0 = START / 1000
 
 # A fault's reason is the only text that leaves a program, and it is short, so each program reports one field.
 REPORTER = """
 import json
+
+NEEDS = []
 
 def plain(value):
     if hasattr(value, "_asdict"):
@@ -97,7 +98,7 @@ def test_trades_are_those_since_the_last_decision(see):
 def test_a_takers_account(see):
     # 30 at 0.44 and 10 at 0.47 cost 17.90. The fees are 30 * 0.05 * 0.44 * 0.56 and 10 * 0.05 * 0.47 * 0.53.
     scene, order = book(fee_rate=micro(0.05)), 'buy("YES", 0.47, 40, tif="FAK")'
-    fill = {"time": T0, "outcome": "YES", "side": "BUY", "order_id": 1}
+    fill = {"time": T0, "outcome": "YES", "side": "BUY", "order_id": 1, "market_id": "m"}
     assert see(scene, 1, "obs.fills", order) == [
         fill | {"price": 0.44, "size": 30, "fee": 0.3696},
         fill | {"price": 0.47, "size": 10, "fee": 0.12455},
@@ -110,12 +111,13 @@ def test_a_takers_account(see):
 def test_a_makers_account(see):
     # A NO bid at 0.57 offers YES at 0.43, so a purchase of 4 YES at 0.44 goes through it.
     scene, order = book().trade(1.5, "BUY", 0.44, 4), 'buy("NO", 0.57, 10)'
-    resting = {"id": 1, "outcome": "NO", "side": "BUY", "price": 0.57, "size": 10}
+    resting = {"id": 1, "outcome": "NO", "side": "BUY", "price": 0.57, "size": 10, "market_id": "m"}
     account = "obs.cash, obs.equity, obs.no.position, obs.no.avg_cost, obs.no.bid, obs.orders"
     assert see(scene, 1, account, order) == [994.3, 1000, 0, 0, 0.56, [resting | {"remaining": 10}]]
     assert see(scene, 2, account, order) == [994.3, 1000.04, 4, 0.57, 0.56, [resting | {"remaining": 6}]]
     assert see(scene, 2, "obs.fills", order) == [
         {"time": T0 + 1.5, "outcome": "NO", "side": "BUY", "price": 0.57, "size": 4, "order_id": 1, "fee": 0}
+        | {"market_id": "m"}
     ]
 
 
@@ -183,6 +185,7 @@ def test_obs_is_immutable(host, change):
             {change}
         return [buy("YES", 0.44, 40)]
     """
+    source += "\nNEEDS = []"
     job = book().trade(0.5, "BUY", 0.47, 1).job([source], host=host, params={"rungs": [{"size": 5}]})
     (outcome,) = replay(job)
     assert outcome.state == "policy_error"

@@ -6,8 +6,7 @@ import pytest
 
 from alphaops.policy import static
 from alphaops.policy.sandbox import Sandbox
-from alphaops.replay.lockstep import replay
-from scenes import Scene, micro
+from scenes import Scene, micro, replay
 
 
 def program(body, top=""):

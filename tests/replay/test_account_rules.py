@@ -2,8 +2,7 @@
 
 import pytest
 
-from alphaops.replay.lockstep import replay
-from scenes import Scene, at, endings, fills, micro
+from scenes import Scene, at, endings, fills, micro, replay
 
 BUY_100 = 'buy("YES", 0.40, 100)'
 OPEN, FILLED = ("open", None), ("filled", None)
@@ -24,7 +23,7 @@ def rejected(reason):
 
 def operations(outcome):
     """Each operation's action, size and reason for refusal."""
-    return [(action, size and size / 1e6, reason) for _, action, size, _, reason in outcome.operations]
+    return [(row.action, row.size and row.size / 1e6, row.reason) for row in outcome.operations]
 
 
 def fees(outcome):
@@ -41,7 +40,6 @@ def result(outcome):
 @pytest.mark.parametrize(
     ("order", "reason"),
     [
-        ('group(buy("YES", 0.30, 10, market="other"), all_or_none=True)', "unsupported"),
         ('buy("YES", 0, 10, market="other")', "unknown_market"),
         ('buy("YES", 0, 10)', "price_out_of_range"),
         ('buy("YES", 1, 10)', "price_out_of_range"),
@@ -49,6 +47,7 @@ def result(outcome):
         ('buy("YES", 0.305, 1)', "off_tick"),
         ('buy("YES", 0.30, 4.999999, "FAK", post_only=True)', "below_min_size"),
         ('buy("YES", 0.30, -10)', "below_min_size"),
+        ('buy("YES", 0.30, 1e12)', "above_max_size"),
         ('buy("YES", 0.30, 10, "FAK", post_only=True, ttl=0)', "post_only_must_rest"),
         ('buy("YES", 0.30, 10, "FOK", post_only=True)', "post_only_must_rest"),
         ('buy("YES", 0.40, 10, "GTD", post_only=True)', "invalid_ttl"),
@@ -168,7 +167,7 @@ def test_shares_cannot_be_offered_twice():
 
 
 def test_a_cancel_of_an_order_that_is_not_open_is_refused():
-    assert operations(market().run(BUY_100, "cancel(1)")) == [("cancel", None, "order 1 is not open")]
+    assert operations(market().run(BUY_100, "cancel(1)")) == [("cancel", None, "not_open")]
 
 
 # Fees
@@ -237,9 +236,9 @@ def test_merging_a_pair_bought_for_less_than_one_earns_the_difference():
     assert operations(outcome) == [("merge", 10, None), ("split", 1001, None)]
 
 
-def test_a_split_or_merge_of_nothing_and_any_conversion_are_refused():
+def test_a_split_or_merge_of_nothing_and_a_conversion_in_a_lone_market_are_refused():
     outcome = market().run('split(0), merge(-1), convert(["m"], 5)')
-    assert [reason for *_, reason in operations(outcome)] == ["invalid_size", "invalid_size", "unsupported"]
+    assert [reason for *_, reason in operations(outcome)] == ["invalid_size", "invalid_size", "unverified_legs"]
     assert outcome.state == "no_orders"
 
 

@@ -8,11 +8,10 @@ from typing import NamedTuple
 import pytest
 
 from alphaops.policy.sandbox import Trusted, TrustedBatch
-from alphaops.replay.lockstep import replay
 from alphaops.replay.orders import Fill
 from alphaops.replay.outcome import Outcome
 from plain_engine import PROFILES, PlainEngine
-from scenes import START, Scene, at, micro, script
+from scenes import START, Scene, at, micro, replay, script
 
 ONE = 1_000_000
 MARKETS = 300

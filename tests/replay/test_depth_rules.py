@@ -72,7 +72,7 @@ def test_an_order_that_can_take_nothing_rests_without_the_delay():
 def test_an_order_in_its_delay_cannot_be_cancelled():
     outcome = market().run('buy("YES", 0.45, 110)', "cancel(1), cancel_all()", taker_delay_ms=1500)
     assert (fills(outcome), endings(outcome)) == ([(1.5, 0.45, 100)], [OPEN])
-    assert outcome.operations == [(at(1), "cancel", None, "rejected", "order 1 is in its taker delay")]
+    assert outcome.operations == [(at(1), "cancel", None, 1, None, "rejected", "in_taker_delay")]
 
 
 def test_an_order_whose_ttl_ends_in_its_delay_matches_and_then_expires():
@@ -331,7 +331,7 @@ def test_a_taker_fills_after_the_entry_latency_and_the_delay(profile, delay, sec
 @pytest.mark.parametrize(("changed", "price"), [(0.9, 0.41), (0.901, 0.40)])
 def test_a_decision_sees_the_book_of_feed_ms_earlier(changed, price):
     outcome = market().bid(changed, 0.41, 10).run("", 'buy("YES", obs.yes.bid, 10)', feed_ms=100)
-    assert outcome.orders[0][4] == round(price * 1e6)
+    assert outcome.orders[0].price == round(price * 1e6)
 
 
 @pytest.mark.parametrize(("traded", "seen"), [(0.9, 1), (0.901, 2)])

@@ -130,9 +130,10 @@ def replay(
     market: Annotated[Pairs, Option(metavar="ID", help="A market's id, its start, or its slug. Default: all.")] = None,
     start: Annotated[str | None, Option(metavar="TIME", help="ISO time, UTC. Default: fitted to the data.")] = None,
     minutes: Annotated[float, Option(help="The episode's length.")] = 120,
+    scope: Annotated[str, Option(help="market, or event for all legs of a neg-risk event at once.")] = "market",
     every: Annotated[float, Option(help="Seconds between decisions.")] = 60,
     cash: Annotated[float, Option(help="Starting cash.")] = 1000,
-    engine: Annotated[str, Option(help="The replay engine.")] = "depth",
+    engine: Annotated[str, Option(help="depth or tape.")] = "depth",
     profile: Annotated[str, Option(help="strict, standard, optimistic or instant.")] = "standard",
     keys: Annotated[Pairs, Option("--set", metavar="KEY=VALUE", help="Set a key of the profile.")] = None,
     params: Annotated[Pairs, Option("--param", metavar="KEY=VALUE", help="A value for obs.params.")] = None,
@@ -144,10 +145,31 @@ def replay(
     """Replay programs on the imported markets."""
     from alphaops_assets.cli import studying
 
-    episodes = {"markets": market or [], "start": start, "minutes": minutes, "every": every, "cash": cash}
+    episodes = {
+        "markets": market or [],
+        "start": start,
+        "minutes": minutes,
+        "scope": scope,
+        "every": every,
+        "cash": cash,
+    }
     execution = {"engine": engine, "profile": profile} | studying.assignments("--set", keys)
     study = studying.own_study(policies, name, episodes, execution, studying.assignments("--param", params), trusted)
     studying.replay(_home(context, home), study, workers)
+
+
+@app.command()
+def rerun(
+    context: typer.Context,
+    replay_id: Annotated[str, Argument(metavar="REPLAY_ID", help="From the table replays; its start is enough.")],
+    revision: Annotated[int | None, Option(help="Default: the latest that has it.")] = None,
+    trusted: Annotated[bool, Option("--trusted", help="Needed for a replay that ran unsandboxed.")] = False,
+    home: HomeOption = None,
+) -> None:
+    """Run one stored replay again and confirm its trace hash. The exit status is 1 if it differs."""
+    from alphaops_assets.cli import rerunning
+
+    rerunning.rerun(_home(context, home), replay_id, revision, trusted)
 
 
 @app.command()

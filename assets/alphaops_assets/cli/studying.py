@@ -108,6 +108,7 @@ def _launch(running: Launcher, home: Home, study: Study, refresh: bool = False, 
 
 def replay(home: Home, study: Study, workers: int | None) -> None:
     _preflight(home, study, False, None)
+    [minutes] = study.episodes.minutes
     with launcher(home) as running:
         _launch(running, home, study, workers=workers)
     with warehouse.connect(home) as connection:
@@ -115,12 +116,10 @@ def replay(home: Home, study: Study, workers: int | None) -> None:
         terminal.say()
         for row in warehouse.rows(connection, _REASONS, study.name):
             terminal.say(f"{row['policy']} is {row['state']}{', for one' * row['varies']}: {row['reason']}")
-        windows = warehouse.rows(connection, _WINDOWS, study.name, study.episodes.minutes * 60)[0]
+        windows = warehouse.rows(connection, _WINDOWS, study.name, minutes * 60)[0]
     terminal.say("Episodes: {n}, between {first} and {last} UTC.".format(**windows))
     if windows["n_short"]:
-        terminal.say(
-            f"The data is shorter than {study.episodes.minutes:g} minutes, so {windows['n_short']} were cut to fit."
-        )
+        terminal.say(f"The data is shorter than {minutes:g} minutes, so {windows['n_short']} were cut to fit.")
     terminal.say(f"Report: {report_path(home, study.name)}")
 
 

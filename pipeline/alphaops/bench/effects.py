@@ -4,20 +4,45 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+from alphaops.policy.actions import OWN_MARKET, TIMES_IN_FORCE, VERBS, market_key
+from alphaops.policy.decisions import NO_TTL
 from alphaops.units import OUTCOMES, SECOND, plain
 
 Effect = tuple[Any, ...]
 
 
-def effects(actions: Sequence[Sequence[Any]], n_open_orders: int, market_id: str) -> list[Effect]:
+def spelled_out(instructions: Sequence[Sequence[int]], market_id: str) -> list[Effect]:
+    """One tuple for each action. Naming the episode's own market is the same as naming none."""
+    actions: list[Effect] = []
+    rows = iter(instructions)
+    for row in rows:
+        all_or_none, together = row[5:7]
+        legs = tuple(_spelled(leg, market_id) for leg in (row, *itertools.islice(rows, max(together - 1, 0))))
+        actions.append(("group", bool(all_or_none), legs) if together and legs[0][0] == "order" else legs[0])
+    return [action for action in actions if action != ("nothing",)]
+
+
+def _spelled(row: Sequence[int], market_id: str) -> Effect:
+    verb, outcome, buys, tif, post_only, _, _, price, size, ttl, subject = row
+    market = None if subject in (OWN_MARKET, market_key(market_id)) else "another market"
+    match name := VERBS[verb]:
+        case "order":
+            terms = (TIMES_IN_FORCE[tif], bool(post_only), None if ttl == NO_TTL else ttl)
+            return (name, outcome, "BUY" if buys else "SELL", price, size, *terms, market)
+        case "cancel":
+            return (name, subject)
+        case "split" | "merge" | "convert":
+            return (name, size, market) if market else (name, size)
+    return (name,)
+
+
+def effects(actions: Sequence[Sequence[Any]], n_open_orders: int) -> list[Effect]:
     """Neighbouring orders or cancels are independent and get sorted. Actions that change nothing are dropped."""
     flat: list[Effect] = []
     still_open = set(range(1, n_open_orders + 1))
     for action in actions:
         if action[0] == "group" and not action[1]:
-            flat += [_order(leg, market_id) for leg in action[2]]
-        elif action[0] == "order":
-            flat.append(_order(action, market_id))
+            flat += action[2]
         elif action[0] in ("cancel", "cancel_all"):
             cancelled = still_open & {action[1]} if action[0] == "cancel" else set(still_open)
             still_open -= cancelled
@@ -28,12 +53,6 @@ def effects(actions: Sequence[Sequence[Any]], n_open_orders: int, market_id: str
             flat.append(tuple(action))
     runs = itertools.groupby(flat, key=lambda effect: effect[0])
     return [effect for _, run in runs for effect in sorted(run, key=repr)]
-
-
-def _order(action: Sequence[Any], market_id: str) -> Effect:
-    """Naming the episode's own market is the same as naming none."""
-    *terms, market = action
-    return (*terms, None if market == market_id else market)
 
 
 def describe(actions: Sequence[Effect]) -> str:
@@ -50,6 +69,6 @@ def _one(effect: Sequence[Any]) -> str:
             return f"all or none of {describe(legs)}"
         case ["cancel", number]:
             return f"cancel order {number}"
-        case [verb, size]:
-            return f"{verb} {plain(size)}"
+        case [verb, size, *market]:
+            return " in ".join([f"{verb} {plain(size)}", *market])
     return str(effect[0])

@@ -1,14 +1,19 @@
 """Constructed states, and sequences of them, on which a program's behaviour is observed."""
 
 import itertools
+import json
 import random
+import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from alphaops.bench.effects import Effect, spelled_out
 from alphaops.bench.tasks import Case, ProbedOrder, Task
+from alphaops.policy import decisions as answers
+from alphaops.policy import wire
 from alphaops.policy.sandbox import Host
-from alphaops.policy.wire import AccountView, Decision, Fault, MarketView, Overrun, Program, Setting
-from alphaops.units import MINUTE, ONE, OUTCOMES, millionths, plain
+from alphaops.policy.wire import Fault, MarketFacts, MarketView, Overrun, Program, Setting, View
+from alphaops.units import MINUTE, ONE, OUTCOMES, SECOND, millionths, plain
 
 MARKET_ID = "0x" + "ab" * 32
 _STEPS = 120
@@ -16,6 +21,8 @@ _RANDOM_STATES = 200
 _START_TS = 1_780_315_200_000
 _DEPTH = 3
 _CENT = ONE // 100
+
+Decision = Sequence[Effect] | Fault
 
 
 class State(NamedTuple):
@@ -64,7 +71,7 @@ def sequences(task: Task) -> list[list[State]]:
     return runs
 
 
-def _views(state: State, before: State, step: int, rng: random.Random) -> tuple[MarketView, AccountView]:
+def _views(state: State, before: State, step: int, rng: random.Random) -> tuple[str, bytes]:
     """Depth, prints, costs and what is left of an order are random, so a program that depends on them shows it."""
     bids = millionths(state.yes_bid), millionths(state.no_bid)
     tick = next((tick for tick in (_CENT, _CENT // 10) if not any(bid % tick for bid in bids)), _CENT // 100)
@@ -74,43 +81,47 @@ def _views(state: State, before: State, step: int, rng: random.Random) -> tuple[
     )
     ts = _START_TS + step * MINUTE
     last = bids[0] or None if rng.random() < 0.7 else None
-    trades = [(ts - 1000, 0, "SELL", last, 25 * ONE)] if last and step and rng.random() < 0.5 else []
+    trades = [(ts - 1000, 0, 0, last, 25 * ONE)] if last and step and rng.random() < 0.5 else []
     left = _STEPS - step
-    market = MarketView(ts, step, left - 1, left * MINUTE, tick, yes_bids, no_bids, last, trades, None)
+    view = View(ts, step, left - 1, left * MINUTE, [MarketView(tick, yes_bids, no_bids, last, trades, {}, None)])
 
-    orders = []
+    orders, reserved = [], 0
     for number, order in enumerate(state.orders, 1):
-        size = millionths(order.size)
+        price, size, buys = millionths(order.price), millionths(order.size), order.side == "BUY"
         remaining = rng.choice([size, size, size // 2])
-        orders.append((number, OUTCOMES.index(order.outcome), order.side, millionths(order.price), size, remaining))
-    reserved = sum(price * remaining // ONE for _, _, side, price, _, remaining in orders if side == "BUY")
+        orders.append((number, OUTCOMES.index(order.outcome), buys, price / ONE, size / ONE, remaining / ONE, 0))
+        reserved += buys * price * remaining // ONE
     equity = reserved + millionths(state.cash + (state.yes_position + state.no_position) / 2)
     yes, no = ((millionths(held), rng.randint(30, 70) * _CENT * bool(held)) for held in state[3:5])
     # A fill of an order that is no longer open accounts for each change of a holding.
     changes = yes[0] - millionths(before.yes_position), no[0] - millionths(before.no_position)
     fills = [
-        (ts - 1000, outcome, "BUY" if change > 0 else "SELL", ONE // 2, abs(change), len(orders) + 1 + outcome, 0)
+        (ts / SECOND - 1, outcome, change > 0, 0.5, abs(change) / ONE, len(orders) + 1 + outcome, 0, 0)
         for outcome, change in enumerate(changes)
         if change
     ]
-    return market, AccountView(millionths(state.cash), equity, *yes, *no, orders, fills)
+    account = (0, len(orders), len(fills), *(amount / ONE for amount in (millionths(state.cash), equity, *yes, *no)))
+    layout = wire.HEADER_CELLS + wire.ACCOUNT_CELLS + wire.HOLDING_CELLS
+    layout += wire.ORDER_CELLS * len(orders) + wire.FILL_CELLS * len(fills)
+    return json.dumps(view), struct.pack(layout, 1, len(orders), *account, *itertools.chain(*orders, *fills))
 
 
 def observe(host: Host, program: Program, sequence: Sequence[State], seed: int) -> list[Decision] | Fault:
     """The program's decisions, in a fresh interpreter, up to and including its first fault. A bare fault is at load."""
     rng = random.Random(seed)
-    setting = Setting(MARKET_ID, "Will it happen?", "sports", 5 * ONE, seed % 2 * 5 * _CENT, {})
+    setting = Setting([MarketFacts(MARKET_ID, "Will it happen?", "sports", 5 * ONE, seed % 2 * 5 * _CENT)], False, {})
     decisions: list[Decision] | None = None
     try:
         batch = host.begin(setting)
-        if fault := batch.load(program):
+        if fault := batch.load([program])[0]:
             return fault
         decisions = []
         for step, state in enumerate(sequence):
-            market, account = _views(state, sequence[max(step - 1, 0)], step, rng)
-            decisions += batch.decide(market, [(0, account)])
-            if isinstance(decisions[-1], Fault):
-                break
+            answered = batch.decide(*_views(state, sequence[max(step - 1, 0)], step, rng))
+            instructions = answers.read(answered, 1).instructions
+            if answered.faults:
+                return [*decisions, answered.faults[0][1]]
+            decisions.append(spelled_out(instructions.tolist(), MARKET_ID))
     except Overrun as overrun:
         return overrun.fault if decisions is None else [*decisions, overrun.fault]
     return decisions

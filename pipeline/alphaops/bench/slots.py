@@ -1,10 +1,12 @@
 """A revision's planned replays: one slot for every program and episode, whatever becomes of it."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from alphaops.bench.study import OWN_PROGRAMS, Pair, Revision
 from alphaops.hashing import digest
-from alphaops.replay.lockstep import ENGINE_VERSION
+from alphaops.replay.profile import ENGINE_VERSION
 from alphaops.states import ReplayState, VerdictState
 from alphaops.tables.results import EPISODES, REPLAYS
 
@@ -14,7 +16,10 @@ _TEXT = ["policy", "candidate_id", "task", "model", "arm", "verdict", "why_not",
 
 def episode_rows(revision: Revision) -> pl.DataFrame:
     episodes = [frozen.episode for frozen in revision.episodes]
-    return EPISODES.frame(revision.columns | dict(episode) | {"episode_id": episode.episode_id} for episode in episodes)
+    return EPISODES.frame(
+        revision.columns | dict(episode) | {"episode_id": episode.episode_id, "n_markets": len(episode.markets)}
+        for episode in episodes
+    )
 
 
 def programs(revision: Revision, pair: Pair, candidates: pl.DataFrame, verdicts: pl.DataFrame) -> pl.DataFrame:
@@ -34,9 +39,9 @@ def programs(revision: Revision, pair: Pair, candidates: pl.DataFrame, verdicts:
     )
 
 
-def plan(revision: Revision, programs: pl.DataFrame) -> pl.DataFrame:
+def plan(revision: Revision, of_pairs: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Each program on each episode, with the slot's id and the hash of all that its result depends on."""
-    study = revision.study
+    study, programs = revision.study, pl.concat(of_pairs, how="diagonal")
     rules = digest(study.execution.model_dump(), study.params, ENGINE_VERSION, revision.sandbox_hash)
     episodes = episode_rows(revision).select("study", "revision", "episode_id", "market_id", "start_ts", "end_ts")
     episode_keys = [digest(frozen.episode.model_dump(), frozen.rows_digest, rules) for frozen in revision.episodes]
@@ -44,13 +49,14 @@ def plan(revision: Revision, programs: pl.DataFrame) -> pl.DataFrame:
     slots = programs.with_columns(program_key=pl.Series(program_keys, dtype=pl.String)).join(
         episodes.with_columns(episode_key=pl.Series(episode_keys)), how="cross", maintain_order="left_right"
     )
-    replay_ids = [digest(*slot) for slot in slots.select("study", "policy", "episode_id").rows()]
-    execution_ids = pl.Series([digest(*keys) for keys in slots.select("program_key", "episode_key").rows()])
+    replay_ids = [digest(*slot) for slot in slots.select("study", "policy", "episode_id").iter_rows()]
+    execution_ids = pl.Series([digest(*keys) for keys in slots.select("program_key", "episode_key").iter_rows()])
     return slots.with_columns(
         replay_id=pl.Series(replay_ids),
         execution_id=pl.when(pl.col("code").is_not_null()).then(execution_ids),
         engine=pl.lit(study.execution.engine),
         profile=pl.lit(study.execution.profile),
+        modelled=pl.lit(study.execution.modelled),
     )
 
 

@@ -11,11 +11,11 @@ from alphaops.bench import probes
 from alphaops.bench.answers import Answer
 from alphaops.bench.design import Design, disagreements
 from alphaops.bench.effects import Effect, describe, effects
-from alphaops.bench.probes import State
+from alphaops.bench.probes import Decision, State
 from alphaops.bench.tasks import Requirement, Task
 from alphaops.errors import BadInput
 from alphaops.policy.sandbox import Host
-from alphaops.policy.wire import Decision, Fault, Program
+from alphaops.policy.wire import Fault, Program
 from alphaops.states import VerdictState
 from alphaops.userfiles import explain
 
@@ -131,7 +131,7 @@ def _as_program(rules: Sequence[Requirement]) -> Program:
 
 
 def _effects(actions: Sequence[Sequence[Any]], state: State) -> list[Effect]:
-    return effects(actions, len(state.orders), probes.MARKET_ID)
+    return effects(actions, len(state.orders))
 
 
 def _breach(state: State, demand: _Demand | None, decision: Decision) -> str | None:

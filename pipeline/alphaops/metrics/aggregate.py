@@ -21,6 +21,8 @@ _OF_REPLAYS = {
     "settled_roi_mean": pl.col("settled_roi"),
 }
 _MODEL_GROUPINGS = (["model"], ["model", "arm"], ["model", "task"])
+# The columns of replays that the figures come from.
+READS = ("model", "arm", "task", "verdict", "policy", "state", "net_roi", "settled_roi")
 
 
 def figures(verdicts: pl.DataFrame, replays: pl.DataFrame) -> Iterator[dict[str, Any]]:

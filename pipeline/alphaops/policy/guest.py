@@ -21,6 +21,8 @@ import statistics  # noqa: F401
 import sys
 import unicodedata  # noqa: F401
 import warnings
+from binascii import a2b_base64, b2a_base64
+from collections.abc import Sequence
 from importlib.machinery import PathFinder
 from typing import Any
 
@@ -47,28 +49,29 @@ class WitWorld(wit_world.WitWorld):  # type: ignore[misc]
     starved = False
 
     def call(self, request: str) -> str:
-        """Answers with the result and, if memory ran out on the way, that fault."""
-        sys.stdout = sys.stderr = _Silence()
-        verb, *arguments = json.loads(request)
-        results: list[Any] = []
-        if verb == "inspect":
-            results = [static.inspect(*arguments)]
+        """A request or a reply is a line of JSON and then bytes in base64. A reply also says if memory ran out."""
+        header, _, payload = request.partition("\n")
+        verb, argument = json.loads(header)
+        result: Any = None
+        rows = b""
+        faults: Sequence[tuple[int, Fault]] = []
+        if verb == "decide":
+            rows, result, faults = WitWorld.runtime.decide(argument, a2b_base64(payload))
+        elif verb == "inspect":
+            result = static.inspect(argument)
         elif verb == "begin":
+            sys.stdout = sys.stderr = _Silence()
             _watch_memory()
             # A search for a module's file would stop the interpreter, where an ImportError names the line.
             sys.meta_path.remove(PathFinder)
-            WitWorld.runtime = Runtime(Setting(*arguments), caught=(BaseException,))
-        elif verb == "load":
-            results = [WitWorld.runtime.load(Program(*arguments))]
+            WitWorld.runtime = Runtime(Setting(*argument), caught=(BaseException,))
         else:
-            results = WitWorld.runtime.decide(*arguments)
-        faults = [(place, result) for place, result in enumerate(results) if type(result) is Fault]
-        for place, _ in faults:
-            results[place] = None
+            loaded = enumerate(WitWorld.runtime.load(Program(source)) for source in argument)
+            faults = [(place, fault) for place, fault in loaded if fault]
         starved = [fault for _, fault in faults if fault.state == ReplayState.BUDGET_EXCEEDED]
         if WitWorld.starved:
             starved.append(_OUT_OF_MEMORY)
-        return _encode([results, faults, starved[:1]])
+        return f"{_encode([result, faults, starved[:1]])}\n{b2a_base64(rows, newline=False).decode()}"
 
 
 def _watch_memory() -> None:

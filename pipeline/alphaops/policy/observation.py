@@ -27,6 +27,7 @@ class OpenOrder(NamedTuple):
     price: float
     size: float
     remaining: float
+    market_id: str
 
 
 class Trade(NamedTuple):
@@ -45,6 +46,21 @@ class Fill(NamedTuple):
     size: float
     order_id: int
     fee: float
+    market_id: str
+
+
+class Sibling(NamedTuple):
+    """Another leg of the event. Each field means what it does in an Observation."""
+
+    yes: Quote
+    no: Quote
+    question: str
+    tick: float
+    min_size: float
+    fee_rate: float
+    trades: tuple[Trade, ...]
+    signals: Mapping[str, float]
+    payout: float | None
 
 
 class Observation(NamedTuple):
@@ -65,9 +81,13 @@ class Observation(NamedTuple):
     params: Annotated[Mapping[str, Any], "the user's parameters, by name"]
     yes: Annotated[Quote, "the book and the holding of YES"]
     no: Annotated[Quote, "the same for NO; a NO bid at p is a YES ask at 1 - p"]
-    orders: Annotated[tuple[OpenOrder, ...], "your open orders, each with id, outcome, side, price, size, remaining"]
+    orders: Annotated[tuple[OpenOrder, ...], "your open orders: id, outcome, side, price, size, remaining, market_id"]
     trades: Annotated[tuple[Trade, ...], "trades since the last decision: time, outcome, side, price, size"]
-    fills: Annotated[tuple[Fill, ...], "your fills since the last decision: like trades, with order_id and fee"]
-    signals: Annotated[Mapping[str, float], "outside signals by name; empty when the episode has none"]
-    siblings: Annotated[Mapping[str, Any], "the event's other legs by market id; empty in an episode of one market"]
+    fills: Annotated[tuple[Fill, ...], "your fills since the last decision: like trades, with order_id, fee, market_id"]
+    signals: Annotated[Mapping[str, float], "the latest known value of each outside signal, by name"]
+    siblings: Annotated[
+        Mapping[str, Sibling],
+        "the event's other legs by market id, each with " + ", ".join(Sibling._fields) + "; empty for a lone market",
+    ]
     payout: Annotated[float | None, "None until the market resolves, then what one YES share pays"]
+    can_convert: Annotated[bool, "whether this market and its siblings are verified to be all legs of their event"]

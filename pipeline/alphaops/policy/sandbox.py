@@ -2,6 +2,7 @@
 
 import json
 import sys
+from binascii import a2b_base64, b2a_base64
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
@@ -13,9 +14,10 @@ import wasmtime
 from wasmtime.component import Linker
 
 from alphaops.policy import sandbox_build, static
+from alphaops.policy.decisions import TAMPERED
 from alphaops.policy.runtime import OUT_OF_MEMORY, Runtime
 from alphaops.policy.static import Inspection
-from alphaops.policy.wire import AccountView, Decision, Fault, MarketView, Overrun, Program, Setting, well_formed
+from alphaops.policy.wire import Answers, Fault, Overrun, Program, Setting
 from alphaops.states import ReplayState
 
 # Fuel counts WebAssembly instructions, so the limit does not depend on the machine or its load.
@@ -23,7 +25,6 @@ FUEL_PER_CALL = 2_000_000_000
 MEMORY_BYTES = 128 << 20
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-_TAMPERED = Fault(ReplayState.POLICY_ERROR, "the program changed the functions that make actions")
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Sandbox:
 @dataclass(frozen=True)
 class Trusted:
     def inspect(self, program: Program) -> Inspection:
-        return static.inspect(program.source, trusted=True)
+        return _inspect_trusted(program.source)
 
     def begin(self, setting: Setting) -> "TrustedBatch":
         return TrustedBatch(setting)
@@ -52,9 +53,14 @@ Host = Sandbox | Trusted
 @lru_cache(maxsize=32_768)
 def _inspect(guest: Path, source: str) -> Inspection:
     try:
-        return Inspection(*_Instance(guest).call("inspect", source)[0])
+        return Inspection(*_Instance(guest).call("inspect", _encode(source))[0])
     except Overrun:
         return Inspection("the program is too deeply nested or too large to be parsed", False)
+
+
+@lru_cache(maxsize=32_768)
+def _inspect_trusted(source: str) -> Inspection:
+    return static.inspect(source, trusted=True)
 
 
 class _Instance:
@@ -70,24 +76,25 @@ class _Instance:
         assert function is not None
         self._function = function
 
-    def call(self, *request: object) -> list[Any]:
+    def call(self, verb: str, argument: str, payload: bytes = b"") -> tuple[Any, list[tuple[int, Fault]], bytes]:
+        """Takes its argument as JSON. Gives the result, the faults by place, and the bytes that came with them."""
+        request = f'["{verb}",{argument}]\n{b2a_base64(payload, newline=False).decode()}'
         self._store.set_fuel(FUEL_PER_CALL)
         try:
-            reply = self._function(self._store, _encode(request))
+            reply = self._function(self._store, request)
             self._function.post_return(self._store)
         except wasmtime.WasmtimeError as trap:
             # The trap's traceback would keep the store, and its memory, alive until the next collection.
             self._store.close()
             raise Overrun(_explain(str(trap))) from None
         try:
-            results, faults, starved = json.loads(reply)
-            for place, (state, reason) in faults:
-                results[place] = _fault(state, reason)
+            header, _, rows = reply.partition("\n")
+            result, faults, starved = json.loads(header)
             if starved:
                 raise Overrun(_fault(*starved[0]))
-            return list(results)
-        except (ValueError, TypeError, LookupError, RecursionError):
-            raise Overrun(_TAMPERED) from None
+            return result, [(int(place), _fault(*fault)) for place, fault in faults], a2b_base64(rows)
+        except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
+            raise Overrun(TAMPERED) from None
 
 
 def _fault(state: object, reason: object) -> Fault:
@@ -112,21 +119,15 @@ def _explain(trap: str) -> Fault:
 class SandboxedBatch:
     def __init__(self, guest: Path, setting: Setting) -> None:
         self._instance = _Instance(guest)
-        self._instance.call("begin", *setting)
+        self._instance.call("begin", _encode(setting))
 
-    def load(self, program: Program) -> Fault | None:
-        match self._instance.call("load", program.source):
-            case [None | Fault() as fault]:
-                return fault
-        return _TAMPERED
+    def load(self, programs: Sequence[Program]) -> list[Fault | None]:
+        faults = dict(self._instance.call("load", _encode([program.source for program in programs]))[1])
+        return [faults.get(place) for place in range(len(programs))]
 
-    def decide(self, market: MarketView, accounts: Sequence[tuple[int, AccountView]]) -> list[Decision]:
-        decisions = self._instance.call("decide", market, accounts)
-        # Only a program that is alone can have changed the runtime.
-        if len(accounts) == 1:
-            sound = len(decisions) == 1 and (isinstance(decisions[0], Fault) or well_formed(decisions[0]))
-            return decisions if sound else [_TAMPERED]
-        return decisions
+    def decide(self, view: str, accounts: bytes) -> Answers:
+        lengths, faults, rows = self._instance.call("decide", view, accounts)
+        return Answers(rows, lengths, faults)
 
 
 class TrustedBatch:
@@ -135,12 +136,13 @@ class TrustedBatch:
     def __init__(self, setting: Setting) -> None:
         self._runtime = Runtime(setting, caught=(Exception, SystemExit, GeneratorExit))
 
-    def load(self, program: Program) -> Fault | None:
-        if program.path and (folder := str(Path(program.path).parent)) not in sys.path:
-            sys.path.append(folder)
+    def load(self, programs: Sequence[Program]) -> list[Fault | None]:
+        for program in programs:
+            if program.path and (folder := str(Path(program.path).parent)) not in sys.path:
+                sys.path.append(folder)
         with redirect_stdout(sys.stderr):
-            return self._runtime.load(program)
+            return [self._runtime.load(program) for program in programs]
 
-    def decide(self, market: MarketView, accounts: Sequence[tuple[int, AccountView]]) -> list[Decision]:
+    def decide(self, view: str, accounts: bytes) -> Answers:
         with redirect_stdout(sys.stderr):
-            return self._runtime.decide(market, accounts)
+            return self._runtime.decide(json.loads(view), accounts)

@@ -22,7 +22,8 @@ _GUEST_FILES = (
     "__init__.py",
     "states.py",
     "units.py",
-    *(f"policy/{name}.py" for name in ("__init__", "actions", "guest", "observation", "runtime", "static", "wire")),
+    *(f"policy/{name}.py" for name in ("__init__", "actions", "guest", "needs", "observation", "observer")),
+    *(f"policy/{name}.py" for name in ("runtime", "static", "wire")),
 )
 _WORLD = "package alphaops:sandbox; world guest { export call: func(request: string) -> string; }"
 
@@ -60,6 +61,21 @@ def _build(sources: dict[str, bytes], target: Path) -> None:
         if built.returncode:
             raise RuntimeError(f"the sandbox did not build: {built.stderr.decode(errors='replace')}")
         (folder / "guest.wasm").replace(target)
+
+
+def received(content: bytes) -> Path:
+    """Keeps a build that came from another machine. It is WebAssembly, so it is as contained as the programs in it."""
+    target = received_file("0x" + hashlib.sha256(content).hexdigest())
+    with FileLock(_cache() / "build.lock"):
+        if not target.exists():
+            draft = target.with_suffix(".draft")
+            draft.write_bytes(content)
+            draft.replace(target)
+    return target
+
+
+def received_file(sandbox_hash: str) -> Path:
+    return _cache() / f"received-{sandbox_hash}.wasm"
 
 
 def file_hash(path: Path) -> str:

@@ -3,10 +3,10 @@
 import ast
 import collections
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from alphaops.policy import actions, observation
+from alphaops.policy import actions, needs, observation
 
 MAX_SOURCE_CHARACTERS = 100_000
 
@@ -57,6 +57,8 @@ class Inspection(NamedTuple):
     # Why the program cannot run; None if it can.
     problem: str | None
     shares_interpreter: bool
+    # The inputs without which it is not replayed.
+    needs: Sequence[str] = ()
 
 
 def inspect(source: str, trusted: bool = False) -> Inspection:
@@ -75,7 +77,11 @@ def inspect(source: str, trusted: bool = False) -> Inspection:
     refusals = [] if trusted else sorted(_refusals(nodes))
     if refusals:
         return Inspection("line {}: {}".format(*refusals[0]), False)
-    return Inspection(_entry_point_problem(tree, nodes), all(map(_leaves_others_alone, nodes)))
+    try:
+        needed = needs.of(tree, nodes)
+    except ValueError as error:
+        return Inspection(str(error), False)
+    return Inspection(_entry_point_problem(tree, nodes), all(map(_leaves_others_alone, nodes)), needed)
 
 
 def _imported(node: ast.AST) -> list[str]:

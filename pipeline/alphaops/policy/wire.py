@@ -1,4 +1,4 @@
-"""What passes between the engine and a batch of programs, in integers so that JSON carries it exactly.
+"""What passes between the engine and a batch of programs.
 
 This module also runs inside the sandbox, so it uses the standard library alone.
 """
@@ -6,12 +6,20 @@ This module also runs inside the sandbox, so it uses the standard library alone.
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
-from alphaops.policy.actions import MAX_ACTIONS
-
 # A study keeps the sandbox that it began with. Raise this when that sandbox could not follow what is sent here.
-WIRE_VERSION = 1
+WIRE_VERSION = 2
 
 Ladder = Sequence[Sequence[int]]
+
+# The accounts of one decision are cells of eight bytes, each an integer (q) or a plain float (d): the numbers of
+# accounts and of orders, then the accounts, then all their open orders, then all their new fills.
+HEADER_CELLS = "qq"
+# slot, its number of orders, of fills, cash and equity; then for each market YES held, its cost, NO held and its cost
+ACCOUNT_CELLS, HOLDING_CELLS = "qqqdd", "dddd"
+# id, outcome, whether it buys, price, size, remaining, market
+ORDER_CELLS = "qqqdddq"
+# time, outcome, whether it bought, price, size, order id, fee, market
+FILL_CELLS = "dqqddqdq"
 
 
 class Program(NamedTuple):
@@ -20,44 +28,43 @@ class Program(NamedTuple):
     path: str | None = None
 
 
-class Setting(NamedTuple):
-    """What stays the same through an episode."""
-
+class MarketFacts(NamedTuple):
     market_id: str
     question: str
     category: str
     min_size: int
     fee_rate: int
+
+
+class Setting(NamedTuple):
+    """What stays the same through an episode. Its own market comes first, here and in a view, and then any siblings."""
+
+    markets: Sequence[MarketFacts]
+    can_convert: bool
     params: dict[str, Any]
 
 
 class MarketView(NamedTuple):
+    """In integers, so that JSON carries it exactly."""
+
+    tick: int
+    yes_bids: Ladder
+    no_bids: Ladder
+    last_yes_price: int | None
+    # ts, outcome, whether the aggressor bought, price, shares
+    trades: Sequence[Sequence[int]]
+    signals: dict[str, float]
+    yes_payout: int | None
+
+
+class View(NamedTuple):
     """What every program sees at one decision."""
 
     ts: int
     step: int
     steps_left: int
     ms_to_end: int
-    tick: int
-    yes_bids: Ladder
-    no_bids: Ladder
-    last_yes_price: int | None
-    # ts, outcome, side, price, shares
-    trades: Sequence[Sequence[Any]]
-    yes_payout: int | None
-
-
-class AccountView(NamedTuple):
-    cash: int
-    equity: int
-    yes_position: int
-    yes_avg_cost: int
-    no_position: int
-    no_avg_cost: int
-    # id, outcome, side, price, size, remaining
-    orders: Sequence[Sequence[Any]]
-    # ts, outcome, side, price, shares, order id, fee
-    fills: Sequence[Sequence[Any]]
+    markets: Sequence[MarketView]
 
 
 class Fault(NamedTuple):
@@ -75,38 +82,18 @@ class Overrun(Exception):
         self.fault = fault
 
 
-Decision = Sequence[Sequence[Any]] | Fault
+class Answers(NamedTuple):
+    # The actions of all the accounts, in their order, and how many bytes of them are each one's.
+    rows: bytes
+    lengths: Sequence[int]
+    # By the account's place in that order.
+    faults: Sequence[tuple[int, Fault]]
 
 
 class Batch(Protocol):
     """Programs that decide in lock-step. They are numbered from 0 in the order of loading."""
 
-    def load(self, program: Program) -> Fault | None: ...
+    def load(self, programs: Sequence[Program]) -> list[Fault | None]: ...
 
-    def decide(self, market: MarketView, accounts: Sequence[tuple[int, AccountView]]) -> list[Decision]: ...
-
-
-def well_formed(actions: object) -> bool:
-    """Whether this is what the action functions give. A program alone in a sandbox can rewrite those functions."""
-
-    def number(value: object) -> bool:
-        return type(value) is int and abs(value) <= 10**18
-
-    def order(action: object) -> bool:
-        match action:
-            case ["order", int(0 | 1), "BUY" | "SELL", price, size, tif, bool(), ttl, None | str()]:
-                known = tif in ("GTC", "GTD", "FAK", "FOK")
-                return known and number(price) and number(size) and (ttl is None or number(ttl))
-        return False
-
-    def valid(action: object) -> bool:
-        match action:
-            case ["cancel_all" | "redeem" | "halt"]:
-                return True
-            case ["cancel" | "split" | "merge" | "convert", amount]:
-                return number(amount)
-            case ["group", bool(), list(legs)]:
-                return len(legs) <= MAX_ACTIONS and all(map(order, legs))
-        return order(action)
-
-    return isinstance(actions, list) and len(actions) <= MAX_ACTIONS and all(map(valid, actions))
+    def decide(self, view: str, accounts: bytes) -> Answers:
+        """The view is JSON, which is written once for all batches."""

@@ -1,90 +1,94 @@
 """Cash and shares. Amounts of cash are rounded down to millionths, as the exchange does."""
 
-from alphaops.replay.orders import Order
+from alphaops.market.rebuild import Ints
+from alphaops.replay.desk import Row, State, compiled, scaled, with_room
+from alphaops.replay.records import NONE, NULL
 from alphaops.units import NO, ONE, YES
 
 
-class Account:
-    __slots__ = ("cash", "cost", "held", "offered", "reserved")
-
-    def __init__(self, cash: int) -> None:
-        self.cash = cash
-        self.reserved = 0
-        # By outcome. Cost is the sum of price * shares, unrounded.
-        self.held = [0, 0]
-        self.offered = [0, 0]
-        self.cost = [0, 0]
-
-    def back(self, order: Order, fee: int = 0) -> bool:
-        """Sets aside just what the rest of the order could need, if the account has it."""
-        if order.buys:
-            need = -(-order.price * order.remaining // ONE) + fee
-            if need > order.reserved and need - order.reserved > self.cash - self.reserved:
-                return False
-            self.reserved += need - order.reserved
-        else:
-            need = order.remaining
-            if need - order.reserved > self.held[order.outcome] - self.offered[order.outcome]:
-                return False
-            self.offered[order.outcome] += need - order.reserved
-        order.reserved = need
-        return True
-
-    def release(self, order: Order) -> None:
-        if order.buys:
-            self.reserved -= order.reserved
-        else:
-            self.offered[order.outcome] -= order.reserved
-        order.reserved = 0
-
-    def trade(self, order: Order, price: int, shares: int, fee: int) -> None:
-        cash = price * shares // ONE
-        if order.buys:
-            self.cash -= cash + fee
-            self.held[order.outcome] += shares
-            self.cost[order.outcome] += price * shares
-        else:
-            self.cash += cash - fee
-            self._remove(order.outcome, shares)
-        order.remaining -= shares
-        self.back(order)
-
-    def split(self, size: int) -> bool:
-        if size > self.cash - self.reserved:
+@compiled
+def reserve(desk: State, order: Row, amount: int) -> bool:
+    """Sets aside that much cash for a purchase, or shares for a sale, in all, if the account has it."""
+    more = amount - order.reserved
+    if order.buys:
+        account = desk.accounts[order.account]
+        if more > 0 and more > account.cash - account.reserved:
             return False
-        self.cash -= size
-        for outcome in (YES, NO):
-            self.held[outcome] += size
-            self.cost[outcome] += size * (ONE // 2)
-        return True
-
-    def merge(self, size: int) -> bool:
-        if any(size > self.held[outcome] - self.offered[outcome] for outcome in (YES, NO)):
+        account.reserved += more
+    else:
+        holding = desk.holdings[order.account, order.leg, order.outcome]
+        if more > holding.held - holding.offered:
             return False
-        self.cash += size
-        self._remove(YES, size)
-        self._remove(NO, size)
-        return True
+        holding.offered += more
+    order.reserved = amount
+    return True
 
-    def redeem(self, yes_payout: int) -> int:
-        paid = self.worth(yes_payout) - self.cash
-        self.cash += paid
-        self.held, self.cost = [0, 0], [0, 0]
-        return paid
 
-    def _remove(self, outcome: int, shares: int) -> None:
-        self.cost[outcome] -= self.cost[outcome] * shares // self.held[outcome]
-        self.held[outcome] -= shares
+@compiled
+def backing(order: Row) -> int:
+    """What the rest of the order could need, without fees."""
+    return int(-scaled(-order.remaining, order.price) if order.buys else order.remaining)
 
-    def average_cost(self, outcome: int) -> int:
-        held = self.held[outcome]
-        return (2 * self.cost[outcome] + held) // (2 * held) if held else 0
 
-    def worth(self, yes_price: int) -> int:
-        return self.cash + (self.held[YES] * yes_price + self.held[NO] * (ONE - yes_price)) // ONE
+@compiled
+def add(holding: Row, shares: int, cost: float) -> None:
+    holding.held += shares
+    holding.cost += cost
+    holding.exposed = 1
 
-    def worth_at_cost(self) -> int:
-        """For when nothing shows a price. A YES and a NO together are worth 1 at any price."""
-        longer = YES if self.held[YES] >= self.held[NO] else NO
-        sets = self.held[1 - longer]
-        return self.cash + sets + (self.held[longer] - sets) * self.average_cost(longer) // ONE
+
+@compiled
+def remove(holding: Row, shares: int) -> float:
+    """Gives what those shares had cost."""
+    cost: float = holding.cost if shares == holding.held else holding.cost * (shares / holding.held)
+    holding.held -= shares
+    holding.cost -= cost
+    return cost
+
+
+@compiled
+def average_cost(holding: Row) -> int:
+    return int(holding.cost / holding.held + 0.5) if holding.held else 0
+
+
+@compiled
+def leg_worth(yes: Row, no: Row, yes_price: int) -> int:
+    return int(no.held + scaled(yes.held - no.held, yes_price))
+
+
+@compiled
+def equity(desk: State, slot: int, marks: Ints) -> tuple[int, bool]:
+    """Also whether it rests on evidence. Shares that nothing marks count at cost, but a YES and a NO always as 1."""
+    total, marked = desk.accounts[slot].cash, True
+    for leg in range(len(marks)):
+        yes, no, mark = desk.holdings[slot, leg, YES], desk.holdings[slot, leg, NO], marks[leg]
+        if mark == NONE:
+            mark = average_cost(yes) if yes.held >= no.held else ONE - average_cost(no)
+            marked = marked and yes.held == no.held
+        total += leg_worth(yes, no, mark)
+    return total, marked
+
+
+@compiled
+def note_changes(desk: State, slot: int, marks: Ints) -> None:
+    """Adds to the journal whatever differs from its last row."""
+    account = desk.accounts[slot]
+    worth, marked = equity(desk, slot, marks)
+    worth = worth if marked else NULL
+    if account.cash != account.noted_cash or worth != account.noted_equity:
+        account.noted_cash, account.noted_equity = account.cash, worth
+        desk.balances = with_room(desk.balances, desk.n_balances + 1)
+        balance = desk.balances[desk.n_balances]
+        balance.account, balance.ts, balance.cash, balance.equity = slot, account.now, account.cash, worth
+        desk.n_balances += 1
+    for leg in range(len(marks)):
+        for outcome in range(2):
+            holding = desk.holdings[slot, leg, outcome]
+            cost = average_cost(holding)
+            if holding.held != holding.noted_held or cost != holding.noted_cost:
+                holding.noted_held, holding.noted_cost = holding.held, cost
+                desk.positions = with_room(desk.positions, desk.n_positions + 1)
+                position = desk.positions[desk.n_positions]
+                position.account, position.ts, position.leg, position.outcome = slot, account.now, leg, outcome
+                position.shares, position.avg_cost = holding.held, cost
+                desk.n_positions += 1

@@ -1,232 +1,211 @@
-"""Carries one policy's actions to the venue in time, applies the venue's rules and keeps the journal."""
+"""Carries policies' actions to the venue in time. Accounts share an agenda and nothing else."""
 
-from collections.abc import Callable, Sequence
-from heapq import heappop, heappush
-from itertools import count
-from typing import Any
+from heapq import heappop
 
-from alphaops.policy.wire import AccountView
-from alphaops.replay.account import Account
-from alphaops.replay.depth import DepthEngine
-from alphaops.replay.orders import Fill, Operation, Order
-from alphaops.replay.venue import Venue
-from alphaops.units import NO, ONE, OUTCOMES, YES
-
-# Within an instant, history's events come first, then what ends an order by the clock, then the orders whose taker
-# delay is over, then the actions that arrive.
-_CLOCK, _DELAY, _ACTION = range(3)
-_IMMEDIATE = ("FAK", "FOK")
+from alphaops.policy.actions import CANCEL, CANCEL_ALL, CONVERT, HALT, MERGE, ORDER, REDEEM, SPLIT
+from alphaops.replay import depth, operations, records, tape
+from alphaops.replay.account import backing, reserve
+from alphaops.replay.admission import admit, closed_to_orders
+from alphaops.replay.desk import ARRIVAL, END_OF_WAIT, EXPIRY, GAP, RESOLUTION, Row, State, compiled, plan
+from alphaops.replay.orders import JOINING, RESTING, close, crosses_own, first_open, join_line, leave_line
+from alphaops.replay.records import BY_POLICY, CANCELLED, EXPIRED, FAK, FOK, GROUP_FAILED, NEVER, NONE, NULL, OPEN
 
 
-class Broker:
-    def __init__(self, venue: Venue) -> None:
-        self.account = Account(venue.episode.cash)
-        self.orders: list[Order] = []
-        self.fills: list[Fill] = []
-        self.operations: list[Operation] = []
-        # A halt stops the decisions when it is sent, and the orders only when it arrives.
-        self.halted = self._halt_arrived = False
-        self._venue = venue
-        self._engine = DepthEngine(venue)
-        self._open: dict[int, Order] = {}
-        self._now = venue.episode.start_ts - venue.execution.feed_ms
-        self._fills_seen = 0
-        self._agenda: list[tuple[int, int, int, Callable[[Broker, Any], None], Any]] = []
-        self._sequence = count()
-        self._plan(venue.resolved_at, _CLOCK, Broker._close_all, "resolved")
-        # Nobody can say what became of an order while the book was not watched.
-        for ts in venue.gaps:
-            self._plan(ts, _CLOCK, Broker._close_all, "book_gap")
-
-    def _plan(self, ts: int, rank: int, handler: Callable[["Broker", Any], None], subject: Any) -> None:
-        heappush(self._agenda, (ts, rank, next(self._sequence), handler, subject))
-
-    def send(self, ts: int, actions: Sequence[Sequence[Any]]) -> None:
-        execution = self._venue.execution
-        for action in actions:
-            verb = action[0]
-            latency = execution.cancel_ms if verb in ("cancel", "cancel_all") else execution.entry_ms
-            if verb == "halt":
-                # It must not overtake the orders sent with it.
-                self.halted = True
-                self._plan(ts + max(execution.cancel_ms, latency), _ACTION, Broker._halt, action)
-                return
-            self._plan(ts + latency, _ACTION, _HANDLERS[verb], action)
-
-    def run_until(self, ts: int) -> None:
-        agenda = self._agenda
-        while agenda and agenda[0][0] <= ts:
-            due, _, _, handler, subject = heappop(agenda)
-            if due > self._now:
-                self._pass_time(due)
-            handler(self, subject)
-        self._pass_time(ts)
-
-    def _pass_time(self, ts: int) -> None:
-        if self._open and ts > self._now:
-            self._engine.advance(self._now, ts, self._fill)
-        self._now = ts
-
-    def view(self, mark: int | None) -> AccountView:
-        account, news = self.account, self.fills[self._fills_seen :]
-        self._fills_seen = len(self.fills)
-        return AccountView(
-            account.cash - account.reserved,
-            account.worth_at_cost() if mark is None else account.worth(mark),
-            account.held[YES],
-            account.average_cost(YES),
-            account.held[NO],
-            account.average_cost(NO),
-            [(o.id, o.outcome, o.side, o.price, o.size, o.remaining) for o in self._open.values()],
-            [(f.ts, OUTCOMES.index(f.outcome), f.side, f.price, f.shares, f.order_id, f.fee) for f in news],
-        )
-
-    def _order(self, action: Sequence[Any], refusal: str | None = None) -> None:
-        _, outcome, side, price, size, tif, post_only, ttl_ms, market = action
-        venue, now = self._venue, self._now
-        order = Order(len(self.orders) + 1, now, outcome, side, price, size * venue.size_scale // ONE, tif, post_only)
-        self.orders.append(order)
-        refusal = refusal or self._refusal(order, ttl_ms, market)
-        levels = [] if refusal else self._engine.reachable(order, now)
-        if levels and post_only:
-            refusal = "post_only_would_cross"
-        largest_fee = 0 if refusal or post_only or not order.buys else venue.fees.largest_fee(price, order.size)
-        if not refusal and not self.account.back(order, largest_fee):
-            refusal = "insufficient_cash" if order.buys else "insufficient_shares"
-        if refusal:
-            order.status, order.reason = "rejected", refusal
+@compiled
+def send(desk: State, first: int, stop: int) -> None:
+    """Puts one account's decision, which is these rows of desk.sent, on its way."""
+    rules = desk.rules[0]
+    while first < stop:
+        asked = desk.sent[first]
+        if asked.verb == HALT:
+            # It must not overtake the orders sent with it.
+            desk.accounts[asked.account].halted = 1
+            plan(desk, asked.ts + max(rules.entry_ms, rules.cancel_ms), ARRIVAL, asked.account, first)
             return
-        self._open[order.id] = order
-        if ttl_ms is not None:
-            self._plan(now + ttl_ms, _CLOCK, Broker._expire, order)
-        if levels and venue.taker_delay_ms:
-            order.delayed = True
-            self._plan(now + venue.taker_delay_ms, _DELAY, Broker._end_delay, (order, ttl_ms))
-        else:
-            self._match(order, levels)
+        latency = rules.cancel_ms if asked.verb in (CANCEL, CANCEL_ALL) else rules.entry_ms
+        plan(desk, asked.ts + latency, ARRIVAL, asked.account, first)
+        first += max(asked.together, 1)
 
-    def _refusal(self, order: Order, ttl_ms: int | None, market: str | None) -> str | None:
-        venue = self._venue
-        if market is not None and market != venue.episode.market_id:
-            return "unknown_market"
-        if closed := venue.closed_to_orders(self._now):
-            return closed
-        if not 0 < order.price < ONE:
-            return "price_out_of_range"
-        if order.price % venue.tick(self._now):
-            return "off_tick"
-        if order.size < venue.episode.min_size or order.size <= 0:
-            return "below_min_size"
-        if order.post_only and order.tif in _IMMEDIATE:
-            return "post_only_must_rest"
-        if order.tif == "GTD" if ttl_ms is None else ttl_ms <= 0:
-            return "invalid_ttl"
-        return "self_cross" if self._engine.crosses_own(order) else None
 
-    def _end_delay(self, subject: tuple[Order, int | None]) -> None:
-        order, ttl_ms = subject
-        if order.status != "open":
-            return
-        order.delayed = False
-        if closed := self._venue.closed_to_orders(self._now):
-            self._close(order, "cancelled", closed)
-            return
-        self._match(order, self._engine.reachable(order, self._now))
-        if self._halt_arrived:
-            self._close(order, "cancelled", "by_policy")
-        elif ttl_ms is not None and order.ts + ttl_ms <= self._now:
-            self._expire(order)
+@compiled
+def pass_time(desk: State, slot: int, ts: int) -> None:
+    account = desk.accounts[slot]
+    if ts > account.now:
+        if account.n_open and desk.rules[0].on_tape:
+            tape.advance(desk, slot, account.now, ts)
+        elif account.n_open:
+            depth.advance(desk, slot, account.now, ts)
+        account.now = ts
 
-    def _match(self, order: Order, levels: list[tuple[int, int]]) -> None:
-        if levels and (order.tif != "FOK" or sum(shares for _, shares in levels) == order.remaining):
-            self._engine.take(order, levels, self._now, self._fill)
-        if order.tif in _IMMEDIATE:
-            self._close(order, "cancelled", "no_liquidity")
-        elif self._engine.crosses_own(order):
-            self._close(order, "cancelled", "self_cross")
-        elif order.remaining:
-            # A resting order can only be a maker, so it needs nothing for fees.
-            self.account.back(order)
-            self._engine.rest(order, self._now)
 
-    def _fill(self, order: Order, ts: int, ladder_price: int, shares: int, evidence: str) -> None:
-        price = ladder_price if order.buys else ONE - ladder_price
-        takes = evidence == "depth"
-        fee = self._venue.fees.fee(price, shares) if takes else 0
-        self.account.trade(order, price, shares, fee)
-        liquidity = "taker" if takes else "maker"
-        self.fills.append(
-            Fill(order.id, ts, OUTCOMES[order.outcome], order.side, price, shares, fee, liquidity, evidence)
-        )
-        if not order.remaining:
-            self._close(order, "filled", None)
+@compiled
+def run_agenda(desk: State, until: int) -> None:
+    agenda = desk.agenda
+    while len(agenda) and agenda[0][0] <= until:
+        ts, due, _, slot, subject = heappop(agenda)
+        if desk.accounts[slot].stopped:
+            continue
+        pass_time(desk, slot, ts)
+        if due == ARRIVAL:
+            _arrive(desk, subject, ts)
+        elif due == END_OF_WAIT:
+            _end_wait(desk, subject, ts)
+        elif due == EXPIRY and not desk.orders[subject].delayed:
+            close(desk, desk.orders[subject], ts, EXPIRED, NONE)
+        elif due in (RESOLUTION, GAP):
+            # Nobody can say what became of an order while the book was not watched.
+            _close_leg(desk, slot, subject, records.RESOLVED if due == RESOLUTION else records.BOOK_GAP)
 
-    def _close(self, order: Order, status: str, reason: str | None) -> None:
-        if self._open.pop(order.id, None):
-            order.status, order.reason = status, reason
-            self.account.release(order)
-            self._engine.withdraw(order)
 
-    def _close_all(self, reason: str) -> None:
-        for order in list(self._open.values()):
-            self._close(order, "cancelled", reason)
+@compiled
+def _close_leg(desk: State, slot: int, leg: int, reason: int) -> None:
+    account = desk.accounts[slot]
+    place = first_open(desk, account)
+    while place != NONE:
+        if desk.orders[place].leg == leg:
+            close(desk, desk.orders[place], account.now, CANCELLED, reason)
+        place = desk.orders[place].next_open
 
-    def _expire(self, order: Order) -> None:
-        if not order.delayed:
-            self._close(order, "expired", None)
 
-    def _cancel(self, action: Sequence[Any]) -> None:
-        order = self._open.get(action[1])
-        if order is None or order.delayed:
-            self._note("cancel", None, f"order {action[1]} is {'in its taker delay' if order else 'not open'}")
-        else:
-            self._close(order, "cancelled", "by_policy")
+@compiled
+def _arrive(desk: State, place: int, ts: int) -> None:
+    asked = desk.sent[place]
+    account = desk.accounts[asked.account]
+    if asked.verb == ORDER and asked.all_or_none:
+        _enter_together(desk, place, ts)
+    elif asked.verb == ORDER:
+        group = account.n_orders + 1 if asked.together else NONE
+        for row in range(place, place + max(asked.together, 1)):
+            _enter(desk, admit(desk, desk.sent[row], group, asked.all_or_none), ts)
+    elif asked.verb in (CANCEL, CANCEL_ALL, HALT):
+        account.halt_arrived |= asked.verb == HALT
+        _cancel(desk, asked, ts)
+    elif asked.verb in (SPLIT, MERGE):
+        operations.split_or_merge(desk, asked)
+    elif asked.verb == REDEEM:
+        operations.redeem(desk, asked)
+    elif asked.verb == CONVERT:
+        operations.convert(desk, place)
 
-    def _cancel_all(self, action: Sequence[Any]) -> None:
-        for order in list(self._open.values()):
+
+@compiled
+def _cancel(desk: State, asked: Row, ts: int) -> None:
+    """An id is looked for only among the account's own orders."""
+    place, refusal = first_open(desk, desk.accounts[asked.account]), records.NOT_OPEN
+    while place != NONE:
+        order = desk.orders[place]
+        if asked.verb != CANCEL or order.id == asked.subject:
+            refusal = records.IN_TAKER_DELAY if order.delayed else NONE
             if not order.delayed:
-                self._close(order, "cancelled", "by_policy")
-
-    def _halt(self, action: Sequence[Any]) -> None:
-        self._halt_arrived = True
-        self._cancel_all(action)
-
-    def _group(self, action: Sequence[Any]) -> None:
-        _, all_or_none, legs = action
-        for leg in legs:
-            self._order(leg, "unsupported" if all_or_none else None)
-
-    def _split(self, action: Sequence[Any]) -> None:
-        size = action[1]
-        refusal = "invalid_size" if size <= 0 else None if self.account.split(size) else "insufficient_cash"
-        self._note("split", size, refusal)
-
-    def _merge(self, action: Sequence[Any]) -> None:
-        size = action[1]
-        refusal = "invalid_size" if size <= 0 else None if self.account.merge(size) else "insufficient_shares"
-        self._note("merge", size, refusal)
-
-    def _redeem(self, action: Sequence[Any]) -> None:
-        payout = self._venue.episode.yes_payout
-        if payout is None or self._now < self._venue.resolved_at:
-            self._note("redeem", None, "not_resolved")
-        else:
-            self._note("redeem", self.account.redeem(payout), None)
-
-    def _convert(self, action: Sequence[Any]) -> None:
-        self._note("convert", action[1], "unsupported")
-
-    def _note(self, action: str, size: int | None, refusal: str | None) -> None:
-        self.operations.append(Operation(self._now, action, size, "rejected" if refusal else "done", refusal))
+                close(desk, order, ts, CANCELLED, BY_POLICY)
+        place = order.next_open
+    if asked.verb == CANCEL and refusal != NONE:
+        operations.note(desk, asked, NONE, asked.subject, NULL, refusal)
 
 
-_HANDLERS: dict[str, Callable[[Broker, Any], None]] = {
-    "order": Broker._order,
-    "cancel": Broker._cancel,
-    "cancel_all": Broker._cancel_all,
-    "group": Broker._group,
-    "split": Broker._split,
-    "merge": Broker._merge,
-    "redeem": Broker._redeem,
-    "convert": Broker._convert,
-}
+@compiled
+def _enter(desk: State, place: int, ts: int) -> None:
+    order, rules = desk.orders[place], desk.rules[0]
+    if order.status != OPEN:
+        return
+    if order.expires_at != NEVER:
+        plan(desk, order.expires_at, EXPIRY, order.account, place)
+    delay = desk.legs[order.leg].taker_delay_ms
+    if order.post_only:
+        _rest(desk, place, ts)
+    elif rules.on_tape:
+        if rules.modelled:
+            tape.take_modelled(desk, order, ts)
+        join_line(desk, place, JOINING)
+        plan(desk, ts + tape.JOIN_MS, END_OF_WAIT, order.account, place)
+    elif delay and depth.reachable(desk, order, ts):
+        order.delayed = 1
+        plan(desk, ts + delay, END_OF_WAIT, order.account, place)
+    else:
+        _match(desk, place, ts)
+
+
+@compiled
+def _enter_together(desk: State, sent: int, ts: int) -> None:
+    """The group waits for the longest delay of its legs. Each order's `delayed` is the size of the group."""
+    asked = desk.sent[sent]
+    first, group = desk.n_orders, desk.accounts[asked.account].n_orders + 1
+    admitted, marketable, delay = True, False, 0
+    for row in range(sent, sent + asked.together):
+        order = desk.orders[admit(desk, desk.sent[row], group, asked.all_or_none)]
+        order.delayed = asked.together
+        admitted = admitted and order.status == OPEN
+        if admitted:
+            marketable = marketable or depth.reachable(desk, order, ts) > 0
+            delay = max(delay, desk.legs[order.leg].taker_delay_ms)
+    if not admitted:
+        for place in range(first, desk.n_orders):
+            close(desk, desk.orders[place], ts, records.REJECTED, GROUP_FAILED)
+    elif delay and marketable:
+        plan(desk, ts + delay, END_OF_WAIT, asked.account, first)
+    else:
+        _match_together(desk, first, ts)
+
+
+@compiled
+def _match_together(desk: State, first: int, ts: int) -> None:
+    stop, whole = first + desk.orders[first].delayed, True
+    for place in range(first, stop):
+        order = desk.orders[place]
+        reason = closed_to_orders(desk, order.leg, ts)
+        if reason == NONE and depth.reachable(desk, order, ts) < order.remaining:
+            reason = records.NO_LIQUIDITY
+        if reason != NONE:
+            close(desk, order, ts, CANCELLED, reason)
+        whole = whole and order.status == OPEN
+    for place in range(first, stop):
+        if whole:
+            depth.take(desk, desk.orders[place], ts)
+        close(desk, desk.orders[place], ts, CANCELLED, GROUP_FAILED)
+
+
+@compiled
+def _end_wait(desk: State, place: int, ts: int) -> None:
+    order = desk.orders[place]
+    closed = closed_to_orders(desk, order.leg, ts)
+    if order.delayed > 1:
+        _match_together(desk, place, ts)
+    elif order.status != OPEN:
+        return
+    elif desk.rules[0].on_tape:
+        leave_line(desk, place, JOINING)
+        _rest(desk, place, ts)
+    elif closed != NONE:
+        close(desk, order, ts, CANCELLED, closed)
+    else:
+        order.delayed = 0
+        _match(desk, place, ts)
+
+
+@compiled
+def _match(desk: State, place: int, ts: int) -> None:
+    order = desk.orders[place]
+    if order.tif != FOK or depth.reachable(desk, order, ts) == order.remaining:
+        depth.take(desk, order, ts)
+    if order.remaining:
+        _rest(desk, place, ts)
+
+
+@compiled
+def _rest(desk: State, place: int, ts: int) -> None:
+    """For an order that has taken what it could."""
+    order = desk.orders[place]
+    if order.tif in (FAK, FOK):
+        close(desk, order, ts, CANCELLED, records.NO_LIQUIDITY)
+    elif crosses_own(desk, order):
+        close(desk, order, ts, CANCELLED, records.SELF_CROSS)
+    elif desk.accounts[order.account].halt_arrived:
+        close(desk, order, ts, CANCELLED, BY_POLICY)
+    elif order.expires_at <= ts:
+        close(desk, order, ts, EXPIRED, NONE)
+    else:
+        # A resting order can only be a maker, so it needs nothing for fees.
+        reserve(desk, order, backing(order))
+        join_line(desk, place, RESTING)
+        if not desk.rules[0].on_tape:
+            depth.join_queue(desk, order, ts)

@@ -1,115 +1,166 @@
-"""The depth engine: which of one policy's orders history's book and prints would have filled."""
+"""The depth engine: which of a policy's orders history's book and prints would have filled."""
 
-from collections.abc import Callable
-
-from alphaops.replay.history import PRINT
-from alphaops.replay.orders import Order
-from alphaops.replay.venue import Venue
+from alphaops.market.rebuild import UNKNOWN
+from alphaops.replay.desk import Row, State, after, compiled, scaled
+from alphaops.replay.orders import MAKES, RESTING, TAKES, fill, first_in_line, next_in_line
+from alphaops.replay.records import BOOK_CROSSED, BOOK_GAP, DEPTH, NONE, PRINT, QUOTE, SPAN, THROUGH
 from alphaops.units import ONE
 
-# Takes the order, the time, the price on its ladder, the shares and the evidence. It lowers order.remaining.
-OnFill = Callable[[Order, int, int, int, str], None]
+# Nearly all quotes are far from any resting order, so they are passed over by the block.
+BLOCK = 64
 
 
-class DepthEngine:
-    def __init__(self, venue: Venue) -> None:
-        self._history = venue.history
-        self._depth_share = venue.depth_share
-        self._queue_share = venue.queue_share
-        self._fills_whole = venue.execution.through == "full"
-        # By ladder, best price first and then oldest first.
-        self._resting: tuple[list[Order], list[Order]] = ([], [])
-        # By ladder and price: the shares taken, and the time up to which the level's shrinking has been counted.
-        self._taken: dict[tuple[int, int], tuple[int, int]] = {}
+@compiled
+def _top(desk: State, leg: int, ts: int) -> Row:
+    return desk.tops[after(desk.top_at, leg * SPAN + ts) - 1]
 
-    def _already_taken(self, ladder: int, price: int, ts: int) -> int:
-        """What the policy took stays taken, until history's level shrinks below it."""
-        taken, counted_to = self._taken.get((ladder, price), (0, ts))
-        if taken and counted_to < ts:
-            least = self._history.least_shown(ladder, price, counted_to, ts)
-            taken = taken if least is None else min(taken, least)
-            self._taken[ladder, price] = (taken, ts)
-        return taken
 
-    def _offer(self, ladder: int, price: int, shown: int, ts: int) -> int:
-        return max(0, shown * self._depth_share // ONE - self._already_taken(ladder, price, ts))
+@compiled
+def book_fault(desk: State, leg: int, ts: int) -> int:
+    top = _top(desk, leg, ts)
+    return int(BOOK_GAP if top.knowledge == UNKNOWN else BOOK_CROSSED if top.yes_bid + top.no_bid >= ONE else NONE)
 
-    def _count_taken(self, ladder: int, price: int, shares: int, ts: int) -> None:
-        self._taken[ladder, price] = (self._already_taken(ladder, price, ts) + shares, ts)
 
-    def reachable(self, order: Order, ts: int) -> list[tuple[int, int]]:
-        """The opposite levels that the order would take now, each with the shares it would take there."""
-        opposite = 1 - order.ladder
-        if self._history.touch(ts)[1 + opposite] + order.bid < ONE:
-            return []
-        levels, wanted = [], order.remaining
-        for price, shown in self._history.ladders(ts)[opposite]:
-            if not wanted or price + order.bid < ONE:
-                break
-            if shares := min(wanted, self._offer(opposite, price, shown, ts)):
-                levels.append((price, shares))
-                wanted -= shares
-        return levels
+@compiled
+def _shown(desk: State, level: int, ts: int) -> tuple[int, int]:
+    """The level's size, and the place of its next change."""
+    place = after(desk.change_at, level * SPAN + ts)
+    return desk.change_shown[place - 1] if place and desk.change_at[place - 1] >= level * SPAN else 0, place
 
-    def take(self, order: Order, levels: list[tuple[int, int]], ts: int, on_fill: OnFill) -> None:
-        for price, shares in levels:
-            self._count_taken(1 - order.ladder, price, shares, ts)
-            on_fill(order, ts, ONE - price, shares, "depth")
 
-    def rest(self, order: Order, ts: int) -> None:
-        order.queue = self._history.shown(order.ladder, order.bid, ts) * self._queue_share // ONE
-        order.queue_at = ts
-        resting = self._resting[order.ladder]
-        place = len(resting)
-        while place and resting[place - 1].bid < order.bid:
-            place -= 1
-        resting.insert(place, order)
+@compiled
+def _offer(desk: State, slot: int, level: int, ts: int) -> int:
+    """What the policy took stays taken, until history's level shrinks below it."""
+    shown, stop = _shown(desk, level, ts)
+    taken, sizes = desk.taken[slot, level, 0], desk.change_shown
+    for change in range(desk.taken[slot, level, 1], stop):
+        if not taken:
+            break
+        taken = min(taken, sizes[change])
+    desk.taken[slot, level, 0], desk.taken[slot, level, 1] = taken, stop
+    return int(max(0, scaled(shown, desk.rules[0].depth_share) - taken))
 
-    def crosses_own(self, order: Order) -> bool:
-        """An order in its taker delay is not on the book, so nothing crosses it."""
-        opposite = self._resting[1 - order.ladder]
-        return bool(opposite) and opposite[0].bid + order.bid >= ONE
 
-    def withdraw(self, order: Order) -> None:
-        if order in (resting := self._resting[order.ladder]):
-            resting.remove(order)
+@compiled
+def _levels_within_limit(desk: State, order: Row, ts: int) -> tuple[int, int]:
+    """The best opposite level, and the one after the last that the order may take, counting down."""
+    top, opposite = _top(desk, order.leg, ts), order.ladder ^ 1
+    best = top.no_bid if opposite & 1 else top.yes_bid
+    if best + order.bid < ONE:
+        return 0, 0
+    base = opposite * ONE
+    return after(desk.level_keys, base + best) - 1, after(desk.level_keys, base + ONE - order.bid - 1) - 1
 
-    def advance(self, after: int, until: int, on_fill: OnFill) -> None:
-        """Plays history's events in (after, until] against the resting orders."""
-        yes_bids, no_bids = self._resting
-        encounters = self._history.encounters(0, yes_bids[0].bid, after, until) if yes_bids else []
-        if no_bids and (others := self._history.encounters(1, no_bids[0].bid, after, until)):
-            encounters = sorted(encounters + others) if encounters else others
-        for ts, kind, ladder, _, price, shares in encounters:
-            if not self._resting[ladder]:
-                if not self._resting[1 - ladder]:
-                    return
-            elif kind == PRINT:
-                self._meet_print(ladder, price, shares, ts, on_fill)
-            else:
-                self._meet_quote(ladder, price, shares, ts, on_fill)
 
-    def _meet_print(self, ladder: int, price: int, printed: int, ts: int, on_fill: OnFill) -> None:
-        for order in tuple(self._resting[ladder]):
-            if order.bid < price:
-                break
-            if order.bid > price:
-                shares, evidence = order.remaining if self._fills_whole else min(order.remaining, printed), "through"
-            else:
-                # A queue matters only when a print reaches it, so the changes since the last one are applied now.
-                if shrinkage := self._history.shrinkage(ladder, price, order.queue_at, ts - 1):
-                    order.queue = max(0, min(order.queue - shrinkage[0], shrinkage[1]))
-                shares, evidence = min(order.remaining, printed - order.queue), "print"
-                order.queue, order.queue_at = max(0, order.queue - printed), ts - 1
-            if shares > 0:
-                printed = max(0, printed - shares)
-                on_fill(order, ts, order.bid, shares, evidence)
+@compiled
+def reachable(desk: State, order: Row, ts: int) -> int:
+    """The shares that the order would take now."""
+    best, stop = _levels_within_limit(desk, order, ts)
+    found = 0
+    for level in range(best, stop, -1):
+        found += _offer(desk, order.account, level, ts)
+        if found >= order.remaining:
+            return int(order.remaining)
+    return found
 
-    def _meet_quote(self, ladder: int, price: int, shown: int, ts: int, on_fill: OnFill) -> None:
-        for order in tuple(self._resting[ladder]):
-            if order.bid + price < ONE:
-                break
-            offer = self._offer(1 - ladder, price, shown, ts)
-            if shares := order.remaining if self._fills_whole else min(order.remaining, offer):
-                self._count_taken(1 - ladder, price, min(shares, offer), ts)
-                on_fill(order, ts, order.bid, shares, "quote")
+
+@compiled
+def take(desk: State, order: Row, ts: int) -> None:
+    best, stop = _levels_within_limit(desk, order, ts)
+    for level in range(best, stop, -1):
+        if not order.remaining:
+            break
+        shares = min(order.remaining, _offer(desk, order.account, level, ts))
+        if shares:
+            desk.taken[order.account, level, 0] += shares
+            fill(desk, order, ts, ONE - desk.level_keys[level] % ONE, shares, TAKES, DEPTH, NONE)
+
+
+@compiled
+def join_queue(desk: State, order: Row, ts: int) -> None:
+    key = order.ladder * ONE + order.bid
+    level = after(desk.level_keys, key) - 1
+    if level >= 0 and desk.level_keys[level] == key:
+        shown, order.counted = _shown(desk, level, ts)
+        order.level, order.queue = level, scaled(shown, desk.rules[0].queue_share)
+
+
+@compiled
+def _shorten_queue(desk: State, order: Row, ts: int) -> None:
+    """A queue matters only when a print reaches it, so its level's changes since the last one are applied then."""
+    times, credits, sizes = desk.change_at, desk.change_credit, desk.change_shown
+    queue, change, stop = order.queue, order.counted, order.level * SPAN + ts
+    while queue > 0 and change < len(times) and times[change] < stop:
+        queue = min(queue - credits[change], sizes[change])
+        change += 1
+    order.queue, order.counted = max(queue, 0), change
+
+
+@compiled
+def _meet(desk: State, place: int, met: Row, ts: int) -> None:
+    """Offers a print or a quote to the orders of one line, from the one at `place` on."""
+    fills_whole, printed = desk.rules[0].fills_whole, met.shares
+    while place != NONE and desk.orders[place].bid >= met.price:
+        order = desk.orders[place]
+        if met.kind == QUOTE:
+            offer = _offer(desk, order.account, met.source, ts)
+            shares, evidence = order.remaining if fills_whole else min(order.remaining, offer), QUOTE
+            desk.taken[order.account, met.source, 0] += min(shares, offer)
+        elif order.bid > met.price:
+            shares, evidence = order.remaining if fills_whole else min(order.remaining, printed), THROUGH
+        else:
+            _shorten_queue(desk, order, ts)
+            shares, evidence = min(order.remaining, printed - order.queue), PRINT
+            order.queue = max(0, order.queue - printed)
+        if shares > 0:
+            printed = max(0, printed - shares)
+            fill(desk, order, ts, order.bid, shares, MAKES, evidence, NONE if met.kind == QUOTE else met.source)
+        place = next_in_line(desk, order)
+
+
+@compiled
+def _next_encounter(desk: State, slot: int, ladder: int, place: int, until: int) -> int:
+    """From `place` on, the first that could fill the account's best bid on the ladder."""
+    best = first_in_line(desk, slot, ladder, RESTING)
+    if best == NONE:
+        return int(NONE)
+    bid, stop = desk.orders[best].bid, ladder * SPAN + until
+    times, encounters, floors = desk.encounter_at, desk.encounters, desk.block_floors
+    while place < len(times) and times[place] <= stop:
+        if floors[place // BLOCK] > bid:
+            place += BLOCK - place % BLOCK
+        elif encounters[place].price <= bid:
+            return place
+        else:
+            place += 1
+    return int(NONE)
+
+
+@compiled
+def _earliest(desk: State) -> int:
+    """The ladder whose encounter is next. The prints of an instant act before its changes of depth."""
+    chosen, earliest = NONE, 2 * SPAN
+    for ladder in range(len(desk.upcoming)):
+        place = desk.upcoming[ladder]
+        if place != NONE:
+            moment = 2 * (desk.encounter_at[place] % SPAN) + (desk.encounters[place].kind == QUOTE)
+            if moment < earliest:
+                chosen, earliest = ladder, moment
+    return int(chosen)
+
+
+@compiled
+def advance(desk: State, slot: int, since: int, until: int) -> None:
+    """Plays history's events in (since, until] against the account's resting orders."""
+    upcoming = desk.upcoming
+    for ladder in range(len(upcoming)):
+        upcoming[ladder] = NONE
+        if first_in_line(desk, slot, ladder, RESTING) != NONE:
+            first = after(desk.encounter_at, ladder * SPAN + since)
+            upcoming[ladder] = _next_encounter(desk, slot, ladder, first, until)
+    chosen = _earliest(desk)
+    while chosen != NONE:
+        place = upcoming[chosen]
+        _meet(desk, first_in_line(desk, slot, chosen, RESTING), desk.encounters[place], desk.encounter_at[place] % SPAN)
+        upcoming[chosen] = _next_encounter(desk, slot, chosen, place + 1, until)
+        chosen = _earliest(desk)

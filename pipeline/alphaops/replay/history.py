@@ -1,151 +1,135 @@
-"""An episode's book, rebuilt once and indexed by level, for every policy to read.
+"""One market's book over an episode, rebuilt once and indexed by level, for every policy to read.
 
 Prices here are on a ladder's own axis (see market.rebuild), so every resting order is a bid.
 """
 
-from bisect import bisect_right
-from functools import lru_cache
-
 import numpy as np
 
-from alphaops.market.episodes import EpisodeRows
+from alphaops.market.episodes import MarketRows
 from alphaops.market.rebuild import UNKNOWN, Ints, rebuild
+from alphaops.replay.desk import after, entry, scaled
 from alphaops.replay.pairing import pair
+from alphaops.replay.records import PRINT, QUOTE, SPAN
 from alphaops.units import ONE
 
-# Prints of one instant act before its changes of depth.
-PRINT, QUOTE = 0, 1
-# ts, PRINT or QUOTE, the ladder of the orders that it can fill, its place, its price, shares printed or shown
-Encounter = tuple[int, int, int, int, int, int]
 # Pairs of price and size, best first.
 Ladder = list[tuple[int, int]]
 
-# Policies move in lock-step, so they ask the same few questions at about the same time.
-_REMEMBERED = 512
-
-
-def scaled(amounts: Ints, share: int) -> Ints:
-    """amounts * share, rounded down, with share in millionths and no overflow."""
-    return amounts // ONE * share + amounts % ONE * share // ONE
-
 
 class History:
-    def __init__(self, rows: EpisodeRows, cancel_credit: int) -> None:
+    def __init__(self, rows: MarketRows, cancel_credit: int) -> None:
         book = rebuild(rows.messages)
-        self.tops = book.tops
         self.keys = book.keys
-        ts, level, old, new = book.changes.T
-        ladder, price = np.divmod(book.keys[level], ONE)
-        unexplained = np.zeros(len(ts), np.int64)
-        # A gap empties the book, but nothing traded it away, so no print may pair with that.
-        fell = (new < old) & ~np.isin(ts, book.tops[book.tops[:, 1] == UNKNOWN, 0])
+        self.top_at = np.concatenate(([0], book.tops[:, 0]))
+        # Rows of knowledge and each ladder's best price (0 when empty).
+        self.tops = np.vstack(([UNKNOWN, 0, 0], book.tops[:, [1, 2, 4]]))
 
-        print_ts, outcome, bought, print_price, shares = rows.prints.T
-        print_price = np.where(bought, ONE - print_price, print_price)
+        changes, gaps = book.changes, np.ascontiguousarray(book.tops[book.tops[:, 1] == UNKNOWN, 0])
+        _sort_best_first(changes)
+        ts, outcome, bought, price, shares, by_block, same_match = rows.prints.T
+        # Rows of ts and then the fields of records.TAPE_PRINT.
+        self.hits = np.column_stack(
+            (ts, outcome ^ bought, outcome, np.where(bought, ONE - price, price), shares, np.arange(len(ts)))
+        )
+        unexplained = np.zeros(len(changes), np.int64)
         self.n_paired = 0
-        self._prints: list[list[Encounter]] = []
-        self._print_times: list[list[int]] = []
-        self._growth: list[Ints] = []
-        for side in (0, 1):
-            drops = _best_first(np.flatnonzero((ladder == side) & fell), ts, price)
-            hits = np.column_stack((print_ts, print_price, shares))[outcome ^ bought == side]
-            paired = pair(hits, np.column_stack((ts[drops], price[drops], old[drops] - new[drops])))
-            unexplained[drops] = paired.unexplained
+        # By ladder: ladder * SPAN + ts, and rows laid out as records.ENCOUNTER.
+        self.encounters: list[tuple[Ints, Ints]] = []
+        for ladder in (0, 1):
+            places, drops = _drops(changes, book.keys, ladder, gaps)
+            hit = self.hits[:, 1] == ladder
+            paired = pair(np.column_stack((self.hits[:, [0, 3, 4, 5]], by_block, same_match))[hit], drops)
+            unexplained[places] = paired.unexplained
             self.n_paired += paired.n_exact
-            self._prints.append([(t, PRINT, side, n, p, v) for n, (t, p, v) in enumerate(paired.trades.tolist())])
-            self._print_times.append(paired.trades[:, 0].tolist())
-            grown = _best_first(np.flatnonzero((ladder == side) & (new > old)), ts, price)
-            self._growth.append(np.stack((ts[grown], price[grown], new[grown])))
+            self.encounters.append(_encounters(changes, book.keys, ladder, paired.trades))
+        self.change_at, self.shown, self.credit = _by_level(changes, len(book.keys), unexplained, cancel_credit)
 
-        # Changes are grouped by level, and searched by one number that sorts by level and then time.
-        by_level = np.argsort(level.astype(np.uint16) if len(book.keys) <= 1 << 16 else level, kind="stable")
-        self._origin = int(ts[0]) - 1 if len(ts) else 0
-        self._stride = int(ts[-1]) - self._origin + 1 if len(ts) else 1
-        self._place = (level * self._stride + ts - self._origin)[by_level]
-        self._shown = new[by_level]
-        self._credit = np.cumsum(scaled(unexplained[by_level], cancel_credit))
-        self._level_of = {key: index for index, key in enumerate(book.keys.tolist())}
-        self._top_times = np.ascontiguousarray(book.tops[:, 0])
+    def touch(self, ts: int) -> list[int]:
+        """How much is known of the book, and each ladder's best price, after the events of ts."""
+        top: list[int] = self.tops[max(int(self.top_at.searchsorted(ts, "right")) - 1, 0)].tolist()
+        return top
 
-        self.ladders = lru_cache(8)(self._ladders)
-        self.touch = lru_cache(8)(self._touch)
-        self.shown = lru_cache(_REMEMBERED)(self._shown_at)
-        self.encounters = lru_cache(_REMEMBERED)(self._encounters)
-        self.shrinkage = lru_cache(_REMEMBERED)(self._shrinkage)
-
-    def _offset(self, ts: int) -> int:
-        return min(max(ts - self._origin, 0), self._stride - 1)
-
-    def _changes(self, ladder: int, price: int, after: int, until: int) -> slice:
-        level = self._level_of.get(ladder * ONE + price)
-        if level is None:
-            return slice(0, 0)
-        base = level * self._stride
-        first, stop = self._place.searchsorted((base + self._offset(after), base + self._offset(until)), "right")
-        return slice(first, stop)
-
-    def _touch(self, ts: int) -> tuple[int, int, int]:
-        """How much is known of the book, and each ladder's best price (0 when empty), after the events of ts."""
-        row = int(self._top_times.searchsorted(ts, "right")) - 1
-        if row < 0:
-            return UNKNOWN, 0, 0
-        _, knowledge, yes_bid, _, no_bid, _ = self.tops[row].tolist()
-        return knowledge, yes_bid, no_bid
-
-    def _ladders(self, ts: int) -> tuple[Ladder, Ladder]:
-        if not len(self._place):
+    def ladders(self, ts: int) -> tuple[Ladder, Ladder]:
+        if not len(self.change_at):
             return [], []
-        base = np.arange(len(self.keys)) * self._stride
-        latest = self._place.searchsorted(base + self._offset(ts), "right") - 1
-        sizes = np.where((latest >= 0) & (self._place[latest] > base), self._shown[latest], 0)
+        base = np.arange(len(self.keys)) * SPAN
+        latest = self.change_at.searchsorted(base + ts, "right") - 1
+        sizes = np.where((latest >= 0) & (self.change_at[latest] >= base), self.shown[latest], 0)
         keys, sizes = self.keys[sizes > 0][::-1], sizes[sizes > 0][::-1]
         no = int((keys > ONE).sum())
         levels = list(zip((keys % ONE).tolist(), sizes.tolist(), strict=True))
         return levels[no:], levels[:no]
 
-    def _shown_at(self, ladder: int, price: int, ts: int) -> int:
-        changes = self._changes(ladder, price, self._origin, ts)
-        return int(self._shown[changes.stop - 1]) if changes.stop > changes.start else 0
-
-    def least_shown(self, ladder: int, price: int, after: int, until: int) -> int | None:
-        """The smallest size that the level changed to in (after, until]; None if it did not change."""
-        sizes = self._shown[self._changes(ladder, price, after, until)]
-        return int(sizes.min()) if len(sizes) else None
-
-    def _shrinkage(self, ladder: int, price: int, after: int, until: int) -> tuple[int, int] | None:
-        """The a and b for which the level's changes in (after, until] turn a queue q into max(0, min(q - a, b))."""
-        changes = self._changes(ladder, price, after, until)
-        if changes.start == changes.stop:
-            return None
-        credit = self._credit[changes] - (self._credit[changes.start - 1] if changes.start else 0)
-        return int(credit[-1]), int((self._shown[changes] + credit).min() - credit[-1])
-
-    def _encounters(self, ladder: int, price: int, after: int, until: int) -> list[Encounter]:
-        """All that could fill a bid in (after, until]: prints at or through it, and opposite quotes growing into it."""
-        times = self._print_times[ladder]
-        prints = self._prints[ladder][bisect_right(times, after) : bisect_right(times, until)]
-        found = [encounter for encounter in prints if encounter[4] <= price]
-        growth = self._growth[1 - ladder]
-        first, stop = growth[0].searchsorted((after, until), "right")
-        crossing = np.flatnonzero(growth[1, first:stop] >= ONE - price) + first
-        if len(crossing):
-            quotes = zip(crossing.tolist(), *growth[:, crossing].tolist(), strict=True)
-            found += [(ts, QUOTE, ladder, place, quote, shown) for place, ts, quote, shown in quotes]
-            found.sort()
-        return found
-
     def knowledge_changes(self) -> list[tuple[int, int]]:
-        knowledge = self.tops[:, 1]
+        knowledge = self.tops[:, 0]
         changed = np.flatnonzero(np.diff(knowledge, prepend=UNKNOWN))
-        return list(zip(self.tops[changed, 0].tolist(), knowledge[changed].tolist(), strict=True))
+        return list(zip(self.top_at[changed].tolist(), knowledge[changed].tolist(), strict=True))
 
-    def first_shown(self) -> tuple[Ints, Ints]:
-        """The price of every level that ever showed a size, and when it first did."""
-        level, offset = np.divmod(self._place, self._stride)
-        first = np.flatnonzero(np.diff(level, prepend=-1))
-        return self.keys[level[first]] % ONE, offset[first] + self._origin
+    def first_shown(self) -> list[tuple[int, int]]:
+        """For every level that ever showed a size, when it first did, and its price."""
+        first = np.unique(self.change_at.searchsorted(np.arange(len(self.keys)) * SPAN))
+        level, ts = np.divmod(self.change_at[first[first < len(self.change_at)]], SPAN)
+        return list(zip(ts.tolist(), (self.keys[level] % ONE).tolist(), strict=True))
 
 
-def _best_first(changes: Ints, ts: Ints, price: Ints) -> Ints:
-    order: Ints = np.argsort(ts[changes] * ONE - price[changes], kind="stable")
-    return changes[order]
+@entry
+def _sort_best_first(changes: Ints) -> None:
+    """Within each timestamp, where there are nearly always only one or two."""
+    for row in range(1, len(changes)):
+        place = row
+        while place and changes[place - 1, 0] == changes[place, 0] and changes[place - 1, 1] < changes[place, 1]:
+            for column in range(1, 4):
+                changes[place - 1, column], changes[place, column] = changes[place, column], changes[place - 1, column]
+            place -= 1
+
+
+@entry
+def _drops(changes: Ints, keys: Ints, ladder: int, gaps: Ints) -> tuple[Ints, Ints]:
+    """Their places among the changes, and rows of ts, price and shares."""
+    places, drops, n = np.empty(len(changes), np.int64), np.empty((len(changes), 3), np.int64), 0
+    for row in range(len(changes)):
+        ts, price, fall = changes[row, 0], keys[changes[row, 1]] - ladder * ONE, changes[row, 2] - changes[row, 3]
+        if (fall > 0) & (price >= 0) & (price < ONE):
+            # A gap empties the book, but nothing traded it away, so no print may pair with that.
+            if changes[row, 3] == 0 and after(gaps, ts) > after(gaps, ts - 1):
+                continue
+            places[n], drops[n, 0], drops[n, 1], drops[n, 2] = row, ts, price, fall
+            n += 1
+    return places[:n], drops[:n]
+
+
+@entry
+def _encounters(changes: Ints, keys: Ints, ladder: int, trades: Ints) -> tuple[Ints, Ints]:
+    """All that could fill a bid on the ladder: the trades that hit it, and the growth of opposite quotes."""
+    most = len(changes) + len(trades)
+    at, rows, n, trade = np.empty(most, np.int64), np.empty((most, 4), np.int64), 0, 0
+    for row in range(len(changes) + 1):
+        ts = changes[row, 0] if row < len(changes) else SPAN
+        while trade < len(trades) and trades[trade, 0] <= ts:
+            at[n], rows[n, 0] = ladder * SPAN + trades[trade, 0], PRINT
+            rows[n, 1], rows[n, 2], rows[n, 3] = trades[trade, 1], trades[trade, 2], trades[trade, 3]
+            n, trade = n + 1, trade + 1
+        if row < len(changes):
+            price = keys[changes[row, 1]] - (1 - ladder) * ONE
+            if (changes[row, 3] > changes[row, 2]) & (price >= 0) & (price < ONE):
+                at[n], rows[n, 0] = ladder * SPAN + ts, QUOTE
+                rows[n, 1], rows[n, 2], rows[n, 3] = ONE - price, changes[row, 3], changes[row, 1]
+                n += 1
+    return at[:n], rows[:n]
+
+
+@entry
+def _by_level(changes: Ints, n_levels: int, unexplained: Ints, cancel_credit: int) -> tuple[Ints, Ints, Ints]:
+    starts = np.zeros(n_levels + 1, np.int64)
+    for row in range(len(changes)):
+        starts[changes[row, 1] + 1] += 1
+    for level in range(n_levels):
+        starts[level + 1] += starts[level]
+    at, shown, credit = np.empty_like(unexplained), np.empty_like(unexplained), np.empty_like(unexplained)
+    for row in range(len(changes)):
+        level = changes[row, 1]
+        place = starts[level]
+        at[place], shown[place] = level * SPAN + changes[row, 0], changes[row, 3]
+        credit[place] = scaled(unexplained[row], cancel_credit)
+        starts[level] += 1
+    return at, shown, credit

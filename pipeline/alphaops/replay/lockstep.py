@@ -2,21 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from alphaops.market.episodes import Episode, EpisodeRows
+from alphaops.policy import decisions
 from alphaops.policy.sandbox import Host
-from alphaops.policy.wire import Fault, Overrun, Program, Setting
-from alphaops.replay import trace
-from alphaops.replay.broker import Broker
+from alphaops.policy.wire import Fault, Overrun, Program
+from alphaops.replay import journal
+from alphaops.replay.journal import Journal
 from alphaops.replay.outcome import Outcome, conclude
 from alphaops.replay.profile import Execution
+from alphaops.replay.session import Session
 from alphaops.replay.venue import Venue
 from alphaops.states import ReplayState
 
-# Part of every execution's key. Raise it with any change that can alter a result.
-ENGINE_VERSION = 1
-BATCH_SIZE = 100
+BATCH_SIZE = 250
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,15 @@ class Job:
     programs: Sequence[Program]
 
 
-def replay(job: Job) -> list[Outcome]:
-    """One outcome per program, in order. None depends on the other programs."""
-    venue = Venue(job.episode, job.rows, job.execution)
-    unavailable = venue.unavailable()
+class Replayed(NamedTuple):
+    # One per program, in order. None depends on the other programs.
+    outcomes: list[Outcome]
+    # Empty if no program ran.
+    journal: Journal
+
+
+def replay(job: Job) -> Replayed:
+    venue = Venue(job.episode, job.rows, job.execution, job.params)
     outcomes: dict[int, Outcome] = {}
     sharing: list[int] = []
     batches = []
@@ -42,7 +49,7 @@ def replay(job: Job) -> list[Outcome]:
         inspection = job.host.inspect(program)
         if inspection.problem:
             outcomes[index] = Outcome(ReplayState.NOT_RUNNABLE, inspection.problem)
-        elif unavailable:
+        elif unavailable := venue.unavailable(inspection.needs):
             outcomes[index] = Outcome(ReplayState.INPUT_UNAVAILABLE, unavailable)
         elif inspection.shares_interpreter:
             sharing.append(index)
@@ -50,48 +57,54 @@ def replay(job: Job) -> list[Outcome]:
             batches.append([index])
     batches += [sharing[start : start + BATCH_SIZE] for start in range(0, len(sharing), BATCH_SIZE)]
 
-    setting = venue.setting(job.params)
+    parts = []
     while batches:
         batch = batches.pop()
         try:
-            outcomes.update(zip(batch, _run(venue, job.host, setting, [job.programs[i] for i in batch]), strict=True))
+            concluded, entries = _run(venue, job.host, [job.programs[index] for index in batch])
         except Overrun:
             batches += [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
-    return [outcomes[index] for index in range(len(job.programs))]
+        else:
+            outcomes.update(zip(batch, concluded, strict=True))
+            parts.append(journal.frames(entries, batch))
+    in_order = [outcomes[index] for index in range(len(job.programs))]
+    return Replayed(in_order, journal.tables(parts, job.episode, job.rows))
 
 
-def _run(venue: Venue, host: Host, setting: Setting, programs: list[Program]) -> list[Outcome]:
+def _run(venue: Venue, host: Host, programs: list[Program]) -> tuple[list[Outcome], dict[str, journal.Entries]]:
     """A batch has the budget of one program. If it overruns, the caller splits it until the culprit is alone."""
-    brokers = [Broker(venue) for _ in programs]
-    chains = [trace.link(b"", setting)] * len(programs)
+    episode = venue.episode
+    session = Session(venue.index, len(programs), episode.cash, episode.start_ts - venue.execution.feed_ms)
+    chains, n_seen = [venue.first_link], np.zeros(len(programs), np.int64)
     faults: dict[int, Fault] = {}
-    moment = "while loading"
+    when = "while loading"
+
+    def fail(slot: int, fault: Fault) -> None:
+        faults[slot] = Fault(fault.state, f"{fault.reason} ({when})")
+        session.stop(slot)
+
     try:
-        batch = host.begin(setting)
-        for slot, program in enumerate(programs):
-            if fault := batch.load(program):
-                faults[slot] = Fault(fault.state, f"{fault.reason} ({moment})")
-        for step, ts in enumerate(venue.decision_times):
-            live = [slot for slot, broker in enumerate(brokers) if slot not in faults and not broker.halted]
-            if not live:
+        batch = host.begin(venue.setting)
+        for slot, fault in enumerate(batch.load(programs)):
+            if fault:
+                fail(slot, fault)
+        for step, moment in enumerate(venue.moments()):
+            slots, accounts = session.run_until(moment.seen, moment.marks)
+            chains.append(moment.chain)
+            if len(slots):
+                when, n_seen[slots] = f"at step {step}", step + 1
+                answers = batch.decide(moment.view, accounts)
+                session.send(moment.ts, slots, decisions.read(answers, len(slots)))
+                for place, fault in answers.faults:
+                    fail(int(slots[place]), fault)
+            elif len(faults) == len(programs):
                 break
-            moment, seen = f"at step {step}", ts - venue.execution.feed_ms
-            market, mark = venue.view(step), venue.mark(seen)
-            market_hash = trace.link(b"", market)
-            for slot in live:
-                brokers[slot].run_until(seen)
-            accounts = [(slot, brokers[slot].view(mark)) for slot in live]
-            for (slot, account), decision in zip(accounts, batch.decide(market, accounts), strict=True):
-                if isinstance(decision, Fault):
-                    faults[slot] = Fault(decision.state, f"{decision.reason} ({moment})")
-                else:
-                    chains[slot] = trace.link(chains[slot] + market_hash, account, decision)
-                    brokers[slot].send(ts, decision)
     except Overrun as overrun:
         if len(programs) > 1:
             raise
-        faults[0] = Fault(overrun.fault.state, f"{overrun.fault.reason} ({moment})")
-    for slot, broker in enumerate(brokers):
-        if slot not in faults:
-            broker.run_until(venue.episode.end_ts)
-    return [conclude(broker, venue, chains[slot], faults.get(slot)) for slot, broker in enumerate(brokers)]
+        fail(0, overrun.fault)
+    session.run_until(episode.end_ts, venue.marks(episode.end_ts))
+    books = session.books()
+    entries = journal.by_account(books)
+    seen = enumerate(n_seen.tolist())
+    return [conclude(episode, books, entries, slot, chains[n], faults.get(slot)) for slot, n in seen], entries

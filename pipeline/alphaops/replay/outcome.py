@@ -1,55 +1,67 @@
 """What a replay came to. A figure exists only where its evidence does."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from typing import NamedTuple
 
+from alphaops.market.episodes import Episode
+from alphaops.policy.actions import VERBS
 from alphaops.policy.wire import Fault
 from alphaops.replay import trace
-from alphaops.replay.broker import Broker
-from alphaops.replay.orders import Fill, Operation, OrderEntry
-from alphaops.replay.venue import Venue
+from alphaops.replay.journal import Entries
+from alphaops.replay.records import NONE, NULL, REJECTED
+from alphaops.replay.session import Books
 from alphaops.states import ReplayState
-from alphaops.units import NO, YES
+from alphaops.tables.results import FILLS, OPERATIONS, ORDERS, REASONS
+from alphaops.units import ONE
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     state: ReplayState
     reason: str | None = None
     net_pnl: int | None = None
     settled_pnl: int | None = None
-    # None if the program never ran.
+    # These are None if the program never ran.
     trace_hash: str | None = None
-    orders: Sequence[OrderEntry] = ()
-    fills: Sequence[Fill] = ()
-    operations: Sequence[Operation] = ()
+    n_orders: int | None = None
+    n_fills: int | None = None
+    fees: int | None = None
 
 
-def conclude(broker: Broker, venue: Venue, chain: bytes, fault: Fault | None) -> Outcome:
-    episode, account = venue.episode, broker.account
-    orders = [order.entry() for order in broker.orders]
-    journal = (orders, broker.fills, broker.operations)
-    trace_hash = "0x" + trace.link(chain, *journal).hex()
+def conclude(
+    episode: Episode, books: Books, entries: Mapping[str, Entries], slot: int, chain: bytes, fault: Fault | None
+) -> Outcome:
+    """`chain` is that of the views which the program saw. What it saw of its account follows from its journal."""
+    for kind in entries.values():
+        chain = trace.link(chain, kind.of(slot))
+    fees, n_orders = entries[FILLS.name].column("fee", slot), len(entries[ORDERS.name].of(slot))
+    facts = ("0x" + chain.hex(), n_orders, len(fees), int(fees.sum()))
     if fault:
-        return Outcome(ReplayState(fault.state), fault.reason, None, None, trace_hash, *journal)
-    if not broker.fills and not any(op.action == "split" and op.status == "done" for op in broker.operations):
-        state = ReplayState.NO_FILL if orders else ReplayState.NO_ORDERS
-        return Outcome(state, _why_nothing_happened(broker), None, None, trace_hash, *journal)
+        return Outcome(ReplayState(fault.state), fault.reason, None, None, *facts)
+    exposed = books.holdings["exposed"][slot].any(axis=1).tolist()
+    if not any(exposed):
+        state = ReplayState.NO_FILL if n_orders else ReplayState.NO_ORDERS
+        return Outcome(state, _why_nothing_happened(entries, slot), None, None, *facts)
 
-    settled_pnl = None if episode.yes_payout is None else account.worth(episode.yes_payout) - episode.cash
-    # Equal holdings of YES and NO are worth the same at any price.
-    mark = 0 if account.held[YES] == account.held[NO] else venue.mark(episode.end_ts)
-    if mark is None:
+    settled_pnl: int | None = int(books.accounts["cash"][slot]) - episode.cash
+    for market, needed, (yes, no) in zip(episode.markets, exposed, books.holdings["held"][slot].tolist(), strict=True):
+        if needed and settled_pnl is not None:
+            payout = market.yes_payout
+            settled_pnl = None if payout is None else settled_pnl + (yes * payout + no * (ONE - payout)) // ONE
+    equity = int(books.accounts["noted_equity"][slot])
+    if equity == NULL:
         reason = "it ends holding shares, with no payout, no spread of 0.10 or less and no print to mark them at"
-        return Outcome(ReplayState.UNVALUED, reason, None, settled_pnl, trace_hash, *journal)
-    return Outcome(ReplayState.EVALUATED, None, account.worth(mark) - episode.cash, settled_pnl, trace_hash, *journal)
+        return Outcome(ReplayState.UNVALUED, reason, None, settled_pnl, *facts)
+    return Outcome(ReplayState.EVALUATED, None, equity - episode.cash, settled_pnl, *facts)
 
 
-def _why_nothing_happened(broker: Broker) -> str:
-    if not broker.orders:
-        refused = [f"; its {op.action} was rejected: {op.reason}" for op in broker.operations if op.reason]
-        return "it sent no order" + "".join(refused[:1])
-    rejections = Counter(order.reason for order in broker.orders if order.status == "rejected")
-    causes = "".join(f"; {count} rejected as {reason}" for reason, count in rejections.most_common(3))
-    return f"no fill from {len(broker.orders)} order{'s' * (len(broker.orders) > 1)}{causes}"
+def _why_nothing_happened(entries: Mapping[str, Entries], slot: int) -> str:
+    orders, operations = entries[ORDERS.name], entries[OPERATIONS.name]
+    n_orders = len(orders.of(slot))
+    if not n_orders:
+        asked = zip(operations.column("verb", slot), operations.column("reason", slot), strict=True)
+        refused = (f"; its {VERBS[verb]} was rejected: {REASONS[reason]}" for verb, reason in asked if reason != NONE)
+        return "it sent no order" + next(refused, "")
+    rejections = Counter(orders.column("reason", slot)[orders.column("status", slot) == REJECTED].tolist())
+    causes = "".join(f"; {count} rejected as {REASONS[reason]}" for reason, count in rejections.most_common(3))
+    return f"no fill from {n_orders} order{'s' * (n_orders > 1)}{causes}"

@@ -5,19 +5,22 @@ On the real feed the drop nearly always comes first, and a print is a whole matc
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from alphaops.market.episodes import BLOCK_LAG_MS
 from alphaops.market.rebuild import Ints
-from alphaops.units import ONE
+from alphaops.replay.desk import after, compiled, entry
+from alphaops.units import ONE, SECOND
 
 WINDOW_MS = 750
+# A match that only the chain knows has its block's time, which usually comes this long after it.
+_USUAL_BLOCK_LAG_MS = 2_200
 _SIZE_TOLERANCE = ONE // 100
 _CENT = ONE // 100
 
 
 class Paired(NamedTuple):
-    # Rows of ts, price and shares: what the engine sees, one row per level traded, in time order.
+    # Rows of ts, price, shares and the print: what the engine sees, one row per level traded, in time order.
     trades: Ints
     # For each drop, the shares that no print explains.
     unexplained: Ints
@@ -25,12 +28,19 @@ class Paired(NamedTuple):
 
 
 def pair(prints: Ints, drops: Ints) -> Paired:
-    """For one ladder. Both are rows of ts, price and shares in time order, drops of one timestamp best first."""
-    trades, unexplained, n_exact = _pair(np.ascontiguousarray(prints), np.ascontiguousarray(drops))
+    """For one ladder. Both are rows of ts, price and shares in time order, drops of one timestamp best first.
+
+    A print goes on with its number, whether it is timed by its block, and whether it is one more maker's leg of the
+    match and price before it. Such legs made one drop together.
+    """
+    firsts = np.flatnonzero(prints[:, 5] == 0)
+    matches = prints[firsts]
+    matches[:, 2] = np.add.reduceat(prints[:, 2], firsts)
+    trades, unexplained, n_exact = _pair(np.ascontiguousarray(matches), drops[:, 0].copy(), drops, drops[:, 2].copy())
     return Paired(trades[np.argsort(trades[:, 0], kind="stable")], unexplained, n_exact)
 
 
-@numba.njit(cache=True)
+@compiled
 def _matching_run(drops: Ints, left: Ints, first: int, stop: int, price: int, shares: int) -> tuple[int, int]:
     """Among one timestamp's drops, the run of unclaimed ones that fits the print, with the nearest average price."""
     found, nearest = (0, 0), _CENT - 0.5
@@ -49,44 +59,49 @@ def _matching_run(drops: Ints, left: Ints, first: int, stop: int, price: int, sh
     return found
 
 
-@numba.njit(cache=True)
-def _pair(prints: Ints, drops: Ints) -> tuple[Ints, Ints, int]:
-    times, left = drops[:, 0].copy(), drops[:, 2].copy()
-    trades = np.empty((len(prints) + len(drops), 3), np.int64)
+@compiled
+def _goes_back(times: Ints, earlier: int, later: int, low: int, high: int, centre: int) -> bool:
+    """Whether the drop before `earlier` is at least as near as the one at `later`."""
+    return bool(later >= high or (earlier > low and centre - times[earlier - 1] <= times[later] - centre))
+
+
+@entry
+def _pair(prints: Ints, times: Ints, drops: Ints, left: Ints) -> tuple[Ints, Ints, int]:
+    trades = np.empty((len(prints) + len(drops), 4), np.int64)
     n_trades = n_exact = 0
     for row in range(len(prints)):
-        ts, price, shares = prints[row, 0], prints[row, 1], prints[row, 2]
-        low = np.searchsorted(times, ts - WINDOW_MS)
-        split = np.searchsorted(times, ts + 1)
-        high = np.searchsorted(times, ts + WINDOW_MS + 1)
+        ts, price, shares, by_block = prints[row, 0], prints[row, 1], prints[row, 2], prints[row, 4]
+        centre = ts - _USUAL_BLOCK_LAG_MS if by_block else ts
+        low = after(times, ts - (BLOCK_LAG_MS if by_block else WINDOW_MS) - 1)
+        high = after(times, ts + (SECOND if by_block else WINDOW_MS))
 
         start = end = 0
-        stop = split
-        while start == end and stop > low:
-            first = np.searchsorted(times, times[stop - 1])
+        earlier = later = after(times, centre)
+        while start == end and (earlier > low or later < high):
+            if _goes_back(times, earlier, later, low, high, centre) if by_block else earlier > low:
+                first, stop = after(times, times[earlier - 1] - 1), earlier
+                earlier = first
+            else:
+                first, stop = later, after(times, times[later])
+                later = stop
             start, end = _matching_run(drops, left, first, stop, price, shares)
-            stop = first
-        first = split
-        while start == end and first < high:
-            stop = np.searchsorted(times, times[first] + 1)
-            start, end = _matching_run(drops, left, first, stop, price, shares)
-            first = stop
 
         if start < end:
             n_exact += 1
             for drop in range(start, end):
                 traded = shares if drop == end - 1 else drops[drop, 2]
-                trades[n_trades, 0], trades[n_trades, 1], trades[n_trades, 2] = times[drop], drops[drop, 1], traded
+                trades[n_trades, 0], trades[n_trades, 1] = times[drop], drops[drop, 1]
+                trades[n_trades, 2], trades[n_trades, 3] = traded, prints[row, 3]
                 n_trades += 1
                 shares -= traded
                 left[drop] = 0
             continue
 
         acts_at, open_shares = ts, shares
-        earlier, later = split - 1, split
-        while open_shares and (earlier >= low or later < high):
-            if later >= high or (earlier >= low and ts - times[earlier] <= times[later] - ts):
-                drop, earlier = earlier, earlier - 1
+        earlier = later = after(times, centre)
+        while open_shares and (earlier > low or later < high):
+            if _goes_back(times, earlier, later, low, high, centre):
+                drop = earlier = earlier - 1
             else:
                 drop, later = later, later + 1
             if drops[drop, 1] == price and left[drop]:
@@ -94,6 +109,7 @@ def _pair(prints: Ints, drops: Ints) -> tuple[Ints, Ints, int]:
                 left[drop] -= explained
                 open_shares -= explained
                 acts_at = min(acts_at, times[drop])
-        trades[n_trades, 0], trades[n_trades, 1], trades[n_trades, 2] = acts_at, price, shares
+        trades[n_trades, 0], trades[n_trades, 1] = acts_at, price
+        trades[n_trades, 2], trades[n_trades, 3] = shares, prints[row, 3]
         n_trades += 1
-    return trades[:n_trades].copy(), left, n_exact
+    return trades[:n_trades], left, n_exact

@@ -1,23 +1,28 @@
 """The declared execution rules: an engine, a named profile, and any of its keys set otherwise."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from alphaops.errors import suggest
 from alphaops.market.episodes import MAX_LATENCY_MS, Episode
-from alphaops.market.fees import FeeCurve, Fees, FlatFee
 from alphaops.units import millionths
 from alphaops.userfiles import Section
 
-_KEYS = ("feed_ms", "entry_ms", "cancel_ms", "taker_delay_ms", "depth_share", "queue_share", "cancel_credit")
+# Part of every execution's key. Raise it with any change that can alter a result.
+ENGINE_VERSION = 2
+
+_KEYS = (
+    *("feed_ms", "entry_ms", "cancel_ms", "taker_delay_ms"),
+    *("depth_share", "queue_share", "cancel_credit", "participation", "touch_fills"),
+)
 PROFILES = {
     name: dict(zip(_KEYS, row, strict=True))
     for name, row in {
-        "strict": (250, 500, 300, 500, 0.5, 1, 0),
-        "standard": (100, 200, 150, None, 1, 1, 0.25),
-        "optimistic": (0, 0, 0, 0, 1, 0.5, 1),
-        "instant": (0, 0, 0, 0, 1, 1, 0),
+        "strict": (250, 500, 300, 500, 0.5, 1, 0, 0.1, False),
+        "standard": (100, 200, 150, None, 1, 1, 0.25, 0.25, False),
+        "optimistic": (0, 0, 0, 0, 1, 0.5, 1, 1, True),
+        "instant": (0, 0, 0, 0, 1, 1, 0, 1, False),
     }.items()
 }
 _USUAL_TAKER_DELAY_MS = 250
@@ -27,9 +32,9 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Execution(Section):
-    engine: Literal["depth"] = "depth"
+    engine: Literal["depth", "tape"] = "depth"
     profile: str = "standard"
-    # The profile gives these seven.
+    # The profile gives these nine.
     feed_ms: Latency = 0
     entry_ms: Latency = 0
     cancel_ms: Latency = 0
@@ -37,11 +42,15 @@ class Execution(Section):
     depth_share: Share = 1
     queue_share: Share = 1
     cancel_credit: Share = 0
+    participation: Share = 1
+    touch_fills: bool = False
     fee_rate: Share | None = None
     fee_bps: Annotated[float, Field(ge=0, le=10_000)] | None = None
-    size_scale: Annotated[float, Field(gt=0, le=1_000)] = 1
+    size_scale: Annotated[float, Field(ge=0.000001, le=1_000)] = 1
     through: Literal["shown", "full"] = "shown"
     partial_books: bool = False
+    mirror: bool = True
+    modelled: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -56,6 +65,12 @@ class Execution(Section):
             raise ValueError("set fee_rate or fee_bps, not both")
         return PROFILES[name] | keys | {"profile": name}
 
+    @model_validator(mode="after")
+    def _modelled_on_tape(self) -> Self:
+        if self.modelled and self.engine != "tape":
+            raise ValueError("modelled is an option of the tape engine")
+        return self
+
     @field_validator("engine", "through", mode="before")
     @classmethod
     def _lower_case(cls, word: Any) -> str:
@@ -63,16 +78,17 @@ class Execution(Section):
 
     def describe(self) -> str:
         """The profile's name, with the keys that differ from it."""
-        usual = Execution(profile=self.profile).model_dump()
+        usual = Execution(engine=self.engine, profile=self.profile).model_dump()
         changed = [f"{key}={str(value).lower()}" for key, value in self.model_dump().items() if value != usual[key]]
         return ", ".join([self.profile, *changed])
 
-    def fees(self, episode: Episode) -> Fees:
+    def fee_terms(self, episode: Episode) -> tuple[int, int | None]:
+        """The rate, and the exponent of the curve. A flat fee has none."""
         if self.fee_bps is not None:
-            return FlatFee(millionths(self.fee_bps / 10_000))
+            return millionths(self.fee_bps / 10_000), None
         if self.fee_rate is not None:
-            return FeeCurve(millionths(self.fee_rate))
-        return FeeCurve(episode.fee_rate, episode.fee_exponent)
+            return millionths(self.fee_rate), 1
+        return episode.fee_rate, episode.fee_exponent
 
     def taker_delay(self, episode: Episode) -> int:
         delays = (self.taker_delay_ms, episode.taker_delay_ms, _USUAL_TAKER_DELAY_MS)

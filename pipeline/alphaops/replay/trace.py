@@ -1,10 +1,11 @@
 """A hash chain over what a policy saw, decided and got. Equal inputs give an equal hash, in any batch or host."""
 
 import hashlib
-import json
-
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+from typing import Any
 
 
-def link(previous: bytes, *entries: object) -> bytes:
-    return hashlib.sha256(previous + _encode(entries).encode()).digest()
+def link(previous: bytes, content: Any) -> bytes:
+    """The content is bytes, or an array that lies in one piece."""
+    chain = hashlib.sha256(previous)
+    chain.update(content)
+    return chain.digest()

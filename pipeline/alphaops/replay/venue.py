@@ -1,117 +1,160 @@
-"""One episode under one profile: what the venue shows, allows and charges at each moment."""
+"""One episode under one profile: what policies are shown at each decision, and the index that the engines read."""
 
-from bisect import bisect_left, bisect_right
-from functools import lru_cache
-from typing import Any
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from alphaops.market.episodes import USUAL_TICK, Episode, EpisodeRows
-from alphaops.market.fees import FeeCurve
-from alphaops.market.rebuild import PARTIAL, UNKNOWN, VALID
-from alphaops.policy.wire import MarketView, Setting
-from alphaops.replay.history import History
+import numpy as np
+
+from alphaops.market.episodes import Episode, EpisodeRows
+from alphaops.market.rebuild import Ints
+from alphaops.policy import needs
+from alphaops.policy.actions import market_key
+from alphaops.policy.wire import Setting, View
+from alphaops.replay import records, trace
+from alphaops.replay.depth import BLOCK
+from alphaops.replay.desk import Index
+from alphaops.replay.legs import Leg
 from alphaops.replay.profile import Execution
-from alphaops.times import clock
-from alphaops.units import NO, ONE, millionths
+from alphaops.replay.records import NONE, QUOTE, SPAN, Rows
+from alphaops.units import ONE, millionths
 
-_WIDEST_SPREAD_FOR_MID = ONE // 10
-_FINER_TICKS = (ONE // 1_000, ONE // 10_000)
-_NEVER = 1 << 62
+# Every batch is shown the same moments, so they are kept, up to this many characters.
+_KEPT_CHARACTERS = 100_000_000
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+class Moment(NamedTuple):
+    """One decision. Nothing later than `seen` is in it."""
+
+    ts: int
+    seen: int
+    view: str
+    marks: Ints
+    # The hash chain of the setting and of every view up to this one.
+    chain: bytes
 
 
 class Venue:
-    def __init__(self, episode: Episode, rows: EpisodeRows, execution: Execution) -> None:
+    def __init__(self, episode: Episode, rows: EpisodeRows, execution: Execution, params: dict[str, Any]) -> None:
         self.episode = episode
         self.execution = execution
-        self.history = History(rows, millionths(execution.cancel_credit))
-        self.fees = execution.fees(episode)
-        self.taker_delay_ms = execution.taker_delay(episode)
-        self.depth_share = millionths(execution.depth_share)
-        self.queue_share = millionths(execution.queue_share)
-        self.size_scale = millionths(execution.size_scale)
-        self.resolved_at = _NEVER if episode.settled_at is None or episode.yes_payout is None else episode.settled_at
-        self.decision_times = range(episode.start_ts, episode.end_ts, episode.every_ms)
+        self.legs = [Leg(market, its, execution) for market, its in zip(episode.markets, rows.markets, strict=True)]
+        self.setting = Setting([leg.facts() for leg in self.legs], episode.can_convert, params)
+        self.first_link = trace.link(b"", _encode(self.setting).encode())
+        self._moments: list[Moment] = []
+        self._kept = 0
+        self._lacking = {needs.BOOK: self._lacks(Leg.lacks_book), needs.TRADES: self._lacks(Leg.lacks_trades)}
 
-        self._prints = [(ts, o, "BUY" if bought else "SELL", p, n) for ts, o, bought, p, n in rows.prints.tolist()]
-        self._print_times = [ts for ts, *_ in self._prints]
-        self._ticks = episode.ticks or self._ticks_shown()
-        self._tick_times = [ts for ts, _ in self._ticks]
-        self._knowledge = self.history.knowledge_changes()
-        self.gaps = [ts for ts, known in self._knowledge if known == UNKNOWN and ts > episode.start_ts]
-        self.closed_to_orders = lru_cache(8)(self._closed_to_orders)
-        self.tick = lru_cache(8)(self._tick)
+    def _lacks(self, lack_of: Callable[[Leg], str | None]) -> str | None:
+        """A sibling that has resolved is not needed, and with partial_books none is."""
+        own, *siblings = self.legs
+        for leg in () if self.execution.partial_books else siblings:
+            if leg.resolved_at > self.episode.start_ts and (lack := lack_of(leg)):
+                return lack_of(own) or f"in the leg {leg.episode.market_id}, {lack}"
+        return lack_of(own)
 
-    def _ticks_shown(self) -> list[tuple[int, int]]:
-        """Where the feed stated no tick, a level off the assumed one shows that a finer tick is in force."""
-        ticks = [(0, self.episode.tick or USUAL_TICK)]
-        prices, times = self.history.first_shown()
-        for ts, price in sorted(zip(times.tolist(), prices.tolist(), strict=True)):
-            if price % ticks[-1][1]:
-                fits = (tick for tick in _FINER_TICKS if price % tick == 0 and ticks[-1][1] % tick == 0)
-                ticks.append((ts, next(fits, ticks[-1][1])))
-        return ticks
-
-    def _tick(self, ts: int) -> int:
-        return self._ticks[max(bisect_right(self._tick_times, ts) - 1, 0)][1]
-
-    def unavailable(self) -> str | None:
-        """Why the episode cannot be replayed under this profile, if it cannot. No book is needed after resolution."""
-        start, end = self.episode.start_ts, min(self.episode.end_ts, self.resolved_at - 1)
-        during = [(start, self.history.touch(start)[0]), *((ts, k) for ts, k in self._knowledge if start < ts <= end)]
-        if all(known == UNKNOWN for _, known in during):
-            return f"no book is known from {clock(start)} to {clock(self.episode.end_ts)} UTC"
-        for ts, known in during:
-            if known != VALID and not self.execution.partial_books:
-                what = "is partial" if known == PARTIAL else "has a gap"
-                return f"the book {what} from {clock(ts)} UTC; set partial_books = true to replay on it anyway"
+    def unavailable(self, needed: Iterable[str]) -> str | None:
+        """Why a program with these needs cannot be replayed here, if it cannot."""
+        if lack := self._lacking[needs.TRADES if self.execution.engine == "tape" else needs.BOOK]:
+            return lack
+        for need in needed:
+            if lack := self._lacking.get(need) or self._other_lack(need):
+                return f"it needs {need}, but {lack}"
         return None
 
-    def _closed_to_orders(self, ts: int) -> str | None:
-        if ts >= self.resolved_at:
-            return "resolved"
-        known, yes_bid, no_bid = self.history.touch(ts)
-        if known == UNKNOWN:
-            return "book_gap"
-        return "book_crossed" if yes_bid + no_bid >= ONE else None
+    def _other_lack(self, need: str) -> str | None:
+        if need == needs.SIBLINGS and len(self.legs) == 1:
+            return 'the episode has one market; scope = "event" gives episodes of whole neg-risk events'
+        if need.startswith(needs.SIGNALS):
+            last_seen = self._times[-1] - self.execution.feed_ms
+            known = {needs.ONE_SIGNAL + name for leg in self.legs for name in leg.signal_names(last_seen)}
+            if not known if need == needs.SIGNALS else need not in known:
+                return "no such value is known by the episode's last decision"
+        return None
 
-    def _last_yes_price(self, ts: int, since: int = 0) -> int | None:
-        place = bisect_right(self._print_times, ts) - 1
-        if place < 0 or self._print_times[place] < since:
-            return None
-        _, outcome, _, price, _ = self._prints[place]
-        return int(ONE - price if outcome == NO else price)
+    @property
+    def _times(self) -> range:
+        return range(self.episode.start_ts, self.episode.end_ts, self.episode.every_ms)
 
-    def mark(self, ts: int) -> int | None:
-        """What a YES share is worth, if anything shows it."""
-        if ts >= self.resolved_at:
-            return self.episode.yes_payout
-        known, yes_bid, no_bid = self.history.touch(ts)
-        if known != UNKNOWN and 0 < ONE - no_bid - yes_bid <= _WIDEST_SPREAD_FOR_MID:
-            return (yes_bid + ONE - no_bid) // 2
-        return self._last_yes_price(ts, since=self.episode.start_ts)
+    def marks(self, ts: int) -> Ints:
+        return np.array([NONE if (mark := leg.mark(ts)) is None else mark for leg in self.legs], np.int64)
 
-    def setting(self, params: dict[str, Any]) -> Setting:
-        episode = self.episode
-        rate = self.fees.rate if isinstance(self.fees, FeeCurve) else 0
-        return Setting(
-            episode.market_id, episode.question or "", episode.category or "", episode.min_size, rate, params
-        )
+    def moments(self) -> Iterator[Moment]:
+        episode, chain = self.episode, self.first_link
+        for step, ts in enumerate(self._times):
+            if step < len(self._moments):
+                moment = self._moments[step]
+            else:
+                seen = ts - self.execution.feed_ms
+                markets = [leg.view(seen - episode.every_ms if step else seen, seen) for leg in self.legs]
+                to_end = (episode.scheduled_end or episode.end_ts) - ts
+                view = _encode(View(ts, step, len(self._times) - step - 1, to_end, markets))
+                moment = Moment(ts, seen, view, self.marks(seen), trace.link(chain, view.encode()))
+                if step == len(self._moments) and self._kept < _KEPT_CHARACTERS:
+                    self._moments.append(moment)
+                    self._kept += len(view)
+            chain = moment.chain
+            yield moment
 
-    def view(self, step: int) -> MarketView:
-        """Nothing later than feed_ms before the decision goes in."""
-        episode, ts = self.episode, self.decision_times[step]
-        seen = ts - self.execution.feed_ms
-        resolved = seen >= self.resolved_at
-        yes_bids, no_bids = ([], []) if resolved else self.history.ladders(seen)
-        since = bisect_left(self._print_times, seen - episode.every_ms + 1 if step else seen + 1)
-        return MarketView(
-            ts=ts,
-            step=step,
-            steps_left=len(self.decision_times) - step - 1,
-            ms_to_end=(episode.scheduled_end or episode.end_ts) - ts,
-            tick=self.tick(seen),
-            yes_bids=yes_bids,
-            no_bids=no_bids,
-            last_yes_price=self._last_yes_price(seen),
-            trades=self._prints[since : bisect_right(self._print_times, seen)],
-            yes_payout=episode.yes_payout if resolved else None,
-        )
+    @cached_property
+    def index(self) -> Index:
+        """The legs' histories end to end, with their ladders, levels and prints numbered through."""
+        parts, first_level, first_print = [], 0, 0
+        for number, leg in enumerate(self.legs):
+            parts.append(self._part(number, leg, first_level, first_print))
+            first_level, first_print = first_level + len(leg.history.keys), first_print + len(leg.history.hits)
+        whole = {name: _joined([part[name] for part in parts]) for name in parts[0]}
+        hits = whole.pop("hits")
+        hits = hits[np.argsort(hits[:, 0], kind="stable")]
+        prices = whole["encounters"][:, 1]
+        whole["block_floors"] = np.minimum.reduceat(prices, np.arange(0, len(prices), BLOCK))
+        whole |= {"print_at": hits[:, 0].copy(), "prints": _as(records.TAPE_PRINT, hits[:, 1:])}
+        for name, dtype in (("legs", records.LEG), ("tops", records.TOP), ("encounters", records.ENCOUNTER)):
+            whole[name] = _as(dtype, whole[name])
+        return Index(rules=self._rules(), **whole)
+
+    def _part(self, number: int, leg: Leg, first_level: int, first_print: int) -> dict[str, Ints]:
+        history, episode, base = leg.history, leg.episode, number * SPAN
+        encounter_at, encounters = (np.concatenate(both) for both in zip(*history.encounters, strict=True))
+        if number:
+            encounter_at += 2 * base
+            encounters[:, 3] += np.where(encounters[:, 0] == QUOTE, first_level, first_print)
+        terms = (market_key(episode.market_id), leg.resolved_at, episode.yes_payout, episode.min_size, leg.fee_rate)
+        facts = (*terms, leg.fee_exponent, self.execution.taker_delay(episode))
+        ticks = np.array(leg.ticks, np.int64)
+        return {
+            "legs": np.array([[NONE if fact is None else fact for fact in facts]], np.int64),
+            "level_keys": history.keys + 2 * number * ONE,
+            "change_at": history.change_at + first_level * SPAN if number else history.change_at,
+            "change_shown": history.shown,
+            "change_credit": history.credit,
+            "top_at": history.top_at + base,
+            "tops": history.tops,
+            "tick_at": ticks[:, 0] + base,
+            "ticks": ticks[:, 1].copy(),
+            "encounter_at": encounter_at,
+            "encounters": encounters,
+            "hits": history.hits + np.array([0, 2 * number, 0, 0, 0, first_print]),
+            "gap_at": np.array(leg.gaps if self.execution.engine == "depth" else [], np.int64) + base,
+        }
+
+    def _rules(self) -> Rows:
+        execution, rules = self.execution, np.zeros(1, records.RULES)
+        for name in ("entry_ms", "cancel_ms", "touch_fills", "mirror", "modelled"):
+            rules[name] = getattr(execution, name)
+        for name in ("size_scale", "depth_share", "queue_share", "participation"):
+            rules[name] = millionths(getattr(execution, name))
+        rules["on_tape"], rules["fills_whole"] = execution.engine == "tape", execution.through == "full"
+        rules["can_convert"] = self.episode.can_convert
+        return rules
+
+
+def _joined(parts: Sequence[Ints]) -> Ints:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def _as(dtype: np.dtype[Any], rows: Ints) -> Rows:
+    return np.ascontiguousarray(rows).reshape(-1).view(dtype)

@@ -53,6 +53,9 @@ EPISODES = Table(
         **_STUDY,
         "episode_id": text("The market, window, decision interval and cash, hashed"),
         "market_id": text("The market"),
+        "event_id": text("Its event", null=True),
+        "n_markets": count("The markets that can be traded: it, and in an event's episode its siblings"),
+        "can_convert": flag("Whether they are verified to be all legs of their event"),
         "question": text("Its question", null=True),
         "category": text("Its category", null=True),
         "start_ts": time("The first decision"),
@@ -138,6 +141,7 @@ REPLAYS = Table(
         "end_ts": time("When the account is valued"),
         "engine": text("The replay engine"),
         "profile": text("The execution profile; studies.profile adds the keys that were set"),
+        "modelled": flag("Whether fills could come from modelled liquidity; never pool these with the rest"),
         "variant": text("The cell of a cost grid; null outside one", null=True),
         **_OUTCOME,
     },
@@ -147,6 +151,16 @@ REPLAYS = Table(
 # A journal is stored once. The warehouse shows it under every replay that shares the execution.
 _JOURNAL = {"execution_id": text("The execution")}
 
+ORDER_STATUSES = ("open", "filled", "cancelled", "expired", "rejected")
+FILL_EVIDENCE = ("depth", "print", "through", "quote", "modelled")
+# Of orders and operations. The engines hold them by their place here.
+REASONS = (
+    *("unsupported", "unknown_market", "resolved", "book_gap", "book_crossed", "price_out_of_range", "off_tick"),
+    *("below_min_size", "above_max_size", "post_only_must_rest", "invalid_ttl", "self_cross", "post_only_would_cross"),
+    *("insufficient_cash", "insufficient_shares", "group_overlaps", "group_failed", "by_policy", "no_liquidity"),
+    *("invalid_size", "not_resolved", "unverified_legs", "invalid_legs", "not_open", "in_taker_delay"),
+)
+
 ORDERS = Table(
     "orders",
     "One order.",
@@ -154,15 +168,18 @@ ORDERS = Table(
         **_JOURNAL,
         "order_id": count("Its number within the replay, from 1"),
         "ts": time("When it reached the venue"),
+        "market_id": text("The market; null if it named one that the episode lacks", null=True),
         "outcome": word("The token", OUTCOMES),
         "side": word("The side", SIDES),
         "price": amount("The limit", signed=True),
         "size": amount("The size, in shares", signed=True),
         "tif": word("The time in force", ("GTC", "GTD", "FAK", "FOK")),
         "post_only": flag("Whether it was post-only"),
+        "group_id": count("The first order of its group; null outside one", null=True),
         "filled": amount("Shares filled"),
-        "status": word("How it ended", ("open", "filled", "cancelled", "expired", "rejected")),
+        "status": word("How it ended", ORDER_STATUSES),
         "reason": text("Why it was rejected or cancelled", null=True),
+        "closed_at": time("When it ended; null if it stayed open", null=True),
     },
 )
 
@@ -173,6 +190,7 @@ FILLS = Table(
         **_JOURNAL,
         "order_id": count("The order"),
         "ts": time("When"),
+        "market_id": text("The market"),
         "outcome": word("The token", OUTCOMES),
         "side": word("The side", SIDES),
         "price": price("The price"),
@@ -180,26 +198,58 @@ FILLS = Table(
         "fee": amount("The fee, in cash"),
         "liquidity": word("The order's role", ("maker", "taker")),
         "evidence": word(
-            "Shown depth, a print at the order's price, a print through it, or a quote that crossed it",
-            ("depth", "print", "through", "quote"),
+            "Shown depth, a print at the fill's price, a print through it, a quote that crossed it, or only a model",
+            FILL_EVIDENCE,
         ),
+        "print_ts": time("The ts in the tape of the print behind it; null if there is none", null=True),
+        "print_shares": amount("That print's size", null=True),
+        "print_tx_hash": text("That print's transaction, where the tape has it", null=True),
+        "print_log_index": count("That print's log, where the tape has it", null=True),
     },
 )
 
 OPERATIONS = Table(
     "operations",
-    "One split, merge, redemption or conversion, or a cancel that was refused.",
+    "One split, merge, redemption or conversion in one market, or a cancel that was refused.",
     {
         **_JOURNAL,
         "ts": time("When it reached the venue"),
         "action": word("What was asked", ("split", "merge", "redeem", "convert", "cancel")),
+        "market_id": text("The market; a conversion has a row for each whose NO it gave up", null=True),
+        "order_id": count("The order that a cancel named", null=True),
         "size": amount("Shares of each outcome, or for a redemption the cash paid", null=True, signed=True),
         "status": word("How it ended", ("done", "rejected")),
         "reason": text("Why it was rejected", null=True),
     },
 )
 
-JOURNALS = (ORDERS, FILLS, OPERATIONS)
+_NOTED = time("What a decision saw, which is feed_ms before it, or the episode's end")
+
+POSITIONS = Table(
+    "positions",
+    "One holding, where it differs from its last row. It is 0 before the first.",
+    {
+        **_JOURNAL,
+        "ts": _NOTED,
+        "market_id": text("The market"),
+        "outcome": word("The token", OUTCOMES),
+        "shares": amount("Shares held, those offered for sale included"),
+        "avg_cost": amount("Their average price, without fees"),
+    },
+)
+
+EQUITY = Table(
+    "equity",
+    "An account's cash and equity, at its start and then where either differs from the last row.",
+    {
+        **_JOURNAL,
+        "ts": _NOTED,
+        "cash": amount("All cash, reserved or not", signed=True),
+        "equity": amount("Cash plus shares at their mark; null while nothing marks them", null=True, signed=True),
+    },
+)
+
+JOURNALS = (ORDERS, FILLS, OPERATIONS, POSITIONS, EQUITY)
 
 METRICS = Table(
     "metrics",
@@ -212,6 +262,7 @@ METRICS = Table(
         "task": text("The task; null when pooled", null=True),
         "verdict": text("The verdict; null when pooled", null=True),
         "policy": text("The program; null when pooled", null=True),
+        "modelled": flag("Whether its replays could fill from modelled liquidity; never pool these with the rest"),
         "metric": text("The figure's name"),
         "value": ratio("The figure; null without evidence", null=True),
         "low": ratio("The 95% interval's lower end, bootstrapped over tasks", null=True),

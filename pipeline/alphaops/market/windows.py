@@ -1,0 +1,156 @@
+"""Where episodes can lie. Only coverage and what had happened by a window's start decide, never what came of it.
+
+A stretch is a row of market_id, start_ts and end_ts. An event's stretches and windows go by its leading leg.
+"""
+
+from collections.abc import Callable, Iterator
+
+import polars as pl
+
+from alphaops.market.episodes import Selection
+from alphaops.states import BookState
+from alphaops.times import LAST_MS, to_ms
+from alphaops.units import DAY, MINUTE, ONE, SECOND, millionths
+
+# The settled prints of the tape from one time to another, both included.
+Prints = Callable[[int, int], pl.LazyFrame]
+
+STRETCH = ["market_id", "start_ts", "end_ts"]
+_START, _END = pl.col("start_ts"), pl.col("end_ts")
+
+
+def union(stretches: pl.DataFrame) -> pl.DataFrame:
+    opens = (_END.cum_max().shift().over("market_id") < _START).fill_null(True)
+    return (
+        stretches.sort(STRETCH)
+        .group_by("market_id", opens.cum_sum().alias("run"), maintain_order=True)
+        .agg(_START.min(), _END.max())
+        .drop("run")
+    )
+
+
+def by_quality(states: pl.DataFrame, book_spans: pl.DataFrame, watched: pl.DataFrame) -> list[pl.DataFrame]:
+    """The stretches of whole book, of any book, and of anything at all."""
+    held = (
+        states.sort("market_id", "ts", maintain_order=True)
+        .with_columns(until=pl.col("ts").shift(-1).over("market_id"))
+        .sort("ts")
+        .join_asof(
+            book_spans.sort("start_ts"), left_on="ts", right_on="start_ts", by="market_id", check_sortedness=False
+        )
+        .filter(pl.col("ts") <= _END)
+        .select("market_id", "state", start_ts="ts", end_ts=pl.min_horizontal("until", "end_ts"))
+    )
+    whole, known = pl.col("state") == BookState.VALID.value, pl.col("state") != BookState.GAP.value
+    return [union(rows.select(STRETCH)) for rows in (held.filter(whole), held.filter(known), watched)]
+
+
+def shared(stretches: pl.DataFrame, legs: pl.DataFrame) -> pl.DataFrame:
+    """When every leg is either covered or resolved. `legs` has market_id, lead and settled_at."""
+    over = legs.drop_nulls("settled_at").select("market_id", start_ts="settled_at", end_ts=pl.lit(LAST_MS, pl.Int64))
+    counted = legs.select("market_id", "lead", n_legs=pl.len().over("lead"))
+    rows = union(pl.concat([stretches, over])).join(counted, on="market_id")
+    edges = pl.concat(
+        rows.select("lead", "n_legs", ts=edge, step=pl.lit(step)) for edge, step in (("start_ts", 1), ("end_ts", -1))
+    )
+    return (
+        edges.sort("lead", "ts", "step", descending=[False, False, True])
+        .with_columns(end_ts=pl.col("ts").shift(-1))
+        .filter(pl.col("step").cum_sum() == pl.col("n_legs"), _END < LAST_MS)
+        .select(market_id="lead", start_ts="ts", end_ts="end_ts")
+    )
+
+
+def fitted(qualities: list[pl.DataFrame], legs: pl.DataFrame, selection: Selection, prints: Prints) -> pl.DataFrame:
+    """Each market's earliest windows of each length, in the best kind of stretch that it has."""
+    ranked = pl.concat(rows.with_columns(rank=rank) for rank, rows in enumerate(qualities))
+    stretches = _usable(ranked, selection).join(_last_starts(legs), on="market_id")
+    stretches = stretches.filter(pl.col("last_start") >= _START)
+    stretches = stretches.filter(pl.col("rank") == pl.col("rank").min().over("market_id")).sort(STRETCH)
+    found = [_of_length(stretches, round(minutes * MINUTE), legs, selection, prints) for minutes in selection.minutes]
+    return pl.concat(found).unique().sort(STRETCH)
+
+
+def fixed(leads: pl.DataFrame, start: int, legs: pl.DataFrame, selection: Selection, prints: Prints) -> pl.DataFrame:
+    starts = leads.select("market_id", start_ts=pl.lit(start, pl.Int64))
+    starts = _active(starts, legs, selection, prints)
+    windows = (starts.with_columns(end_ts=_START + round(minutes * MINUTE)) for minutes in selection.minutes)
+    return pl.concat(windows).unique().sort(STRETCH)
+
+
+def _last_starts(legs: pl.DataFrame) -> pl.DataFrame:
+    """Nothing can be traded in a window that starts after the resolution."""
+    return legs.group_by(market_id="lead").agg(last_start=pl.col("settled_at").fill_null(LAST_MS).max() - 1)
+
+
+def _usable(stretches: pl.DataFrame, selection: Selection) -> pl.DataFrame:
+    """Each starts on a whole minute (a short one on a whole second), with half a second left for latency."""
+    unit = pl.when(_END - _START >= 5 * MINUTE).then(MINUTE).otherwise(SECOND)
+    rounded = -(-(_START + SECOND // 2) // unit) * unit
+    since, until = (None if bound is None else to_ms(bound) for bound in (selection.since, selection.until))
+    cut = stretches.with_columns(start_ts=rounded.clip(lower_bound=since), end_ts=_END.clip(upper_bound=until))
+    return cut.filter(_START < _END)
+
+
+def _of_length(
+    stretches: pl.DataFrame, length: int, legs: pl.DataFrame, selection: Selection, prints: Prints
+) -> pl.DataFrame:
+    """A market with no stretch that long has its longest, cut short."""
+    room, step = _END - _START, -(-length // MINUTE) * MINUTE
+    longest = pl.int_range(pl.len()).over("market_id") == room.arg_max().over("market_id")
+    waiting = stretches.filter((room >= length) | longest).with_columns(
+        last_start=pl.min_horizontal("last_start", pl.max_horizontal(_START, _END - length))
+    )
+    found = stretches.clear().select(STRETCH)
+    for horizon in _horizons(waiting, selection):
+        stop = pl.min_horizontal(
+            "last_start", _START + (selection.per_market - 1) * step if horizon is None else horizon
+        )
+        waiting = waiting.with_columns(starts=pl.int_ranges(_START, stop + 1, step))
+        tiles = waiting.filter(pl.col("starts").list.len() > 0).select("market_id", "end_ts", start_ts="starts")
+        tiles = tiles.explode("start_ts").select(*STRETCH[:2], end_ts=pl.min_horizontal(_END, _START + length))
+        found = pl.concat([found, _active(tiles, legs, selection, prints)]).sort(STRETCH)
+        place = pl.int_range(1, pl.len() + 1).over("market_id")
+        found, full = found.filter(place <= selection.per_market), found.filter(place == selection.per_market)
+        waiting = waiting.with_columns(_START + pl.col("starts").list.len().cast(pl.Int64) * step)
+        waiting = waiting.filter(pl.col("last_start") >= _START).join(full, on="market_id", how="anti")
+        if waiting.is_empty():
+            break
+    return found
+
+
+def _horizons(stretches: pl.DataFrame, selection: Selection) -> Iterator[int | None]:
+    """Where activity counts, windows are tried a day at a time, so that only that much of the tape is in memory."""
+    if not selection.asks_activity or stretches.is_empty():
+        yield None
+        return
+    first, last = stretches.select(_START.min(), pl.col("last_start").max()).row(0)
+    yield from range(first + DAY, last + DAY + 1, DAY)
+
+
+def _active(windows: pl.DataFrame, legs: pl.DataFrame, selection: Selection, prints: Prints) -> pl.DataFrame:
+    """Those with enough trading in the lookback, which ends just before their start."""
+    if not selection.asks_activity or windows.is_empty():
+        return windows
+    lookback = round(selection.lookback_minutes * MINUTE)
+    first, last = windows.select(_START.min() - lookback, _START.max().alias("last")).row(0)
+    wanted = legs.select("market_id", "lead").join(windows, left_on="lead", right_on="market_id", how="semi")
+    cash = pl.col("shares").cast(pl.Int128) * pl.col("price") // ONE
+    totals = (
+        prints(first, last)
+        .join(wanted.lazy(), on="market_id")
+        .select("ts", market_id="lead", cash=cash.cast(pl.Int64))
+        .collect()
+        .sort("ts")
+        .with_columns(pl.col("cash").cum_sum().over("market_id"), n=pl.int_range(1, pl.len() + 1).over("market_id"))
+    )
+    windows = windows.sort("start_ts")
+    until_start, until_lookback = (
+        windows.select("market_id", ts=_START - back - 1)
+        .join_asof(totals, on="ts", by="market_id", check_sortedness=False)
+        .select("n", "cash")
+        .fill_null(0)
+        for back in (0, lookback)
+    )
+    recent = until_start - until_lookback
+    return windows.filter((recent["n"] >= selection.min_trades) & (recent["cash"] >= millionths(selection.min_volume)))
