@@ -6,6 +6,7 @@ Everything is in integer millionths on the YES axis. Nothing here is shared with
 from collections import defaultdict
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import groupby
 from typing import NamedTuple
 
 ONE = 1_000_000
@@ -101,6 +102,22 @@ class Hit(NamedTuple):
     side: str
     price: int
     size: int
+    trade: dict
+
+    @property
+    def by_block(self):
+        return self.trade.get("timed_by") == "block"
+
+    def can_explain(self, drop):
+        before, after = (5_000, 1_000) if self.by_block else (PAIRING_MS, PAIRING_MS)
+        return drop.side == self.side and self.ts - before <= drop.ts <= self.ts + after
+
+    def nearness(self, ts):
+        return abs(ts - (self.ts - 2_200 * self.by_block)), ts
+
+
+def hit_side(trade):
+    return ASK if (trade["side"] == "BUY") == (trade["outcome"] == "YES") else BID
 
 
 def yes_price(trade):
@@ -117,17 +134,25 @@ def pair(history, prints):
         before = book
 
     hits = []
-    for trade in sorted(prints, key=lambda trade: trade["ts"]):
-        buys_yes = (trade["side"] == "BUY") == (trade["outcome"] == "YES")
-        hit = Hit(trade["ts"], ASK if buys_yes else BID, yes_price(trade), trade["shares"])
-        near = [drop for drop in drops if drop.side == hit.side and abs(drop.ts - hit.ts) <= PAIRING_MS]
+    for _, legs in groupby(sorted(prints, key=lambda trade: trade["ts"]), key=_match_and_price):
+        trade, *others = legs
+        shares = sum(leg["shares"] for leg in (trade, *others))
+        hit = Hit(trade["ts"], hit_side(trade), yes_price(trade), shares, trade)
+        near = [drop for drop in drops if hit.can_explain(drop)]
         run = _matching_run(hit, near)
         hits += _per_level(hit, run) if run else [_at_its_own_price(hit, near)]
     return hits, drops
 
 
+def _match_and_price(trade):
+    """The chain has a row for each maker, and those of one match and price made one drop."""
+    if trade.get("log_index") is None:
+        return id(trade)
+    return [trade[name] for name in ("tx_hash", "ts", "outcome", "side", "price")]
+
+
 def _matching_run(hit, near):
-    times = sorted({drop.ts for drop in near}, key=lambda ts: (ts > hit.ts, abs(ts - hit.ts)))
+    times = sorted({drop.ts for drop in near}, key=lambda ts: (ts > hit.ts and not hit.by_block, hit.nearness(ts)))
     for ts in times:
         batch = [drop for drop in near if drop.ts == ts]
         runs = [batch[first:last] for first in range(len(batch)) for last in range(first + 1, len(batch) + 1)]
@@ -155,13 +180,13 @@ def _per_level(hit, run):
         size = left if drop is run[-1] else drop.size
         drop.explained = drop.size
         left -= size
-        hits.append(Hit(drop.ts, drop.side, drop.price, size))
+        hits.append(hit._replace(ts=drop.ts, price=drop.price, size=size))
     return hits
 
 
 def _at_its_own_price(hit, near):
     ts, left = hit.ts, hit.size
-    for drop in sorted(near, key=lambda drop: (abs(drop.ts - hit.ts), drop.ts)):
+    for drop in sorted(near, key=lambda drop: hit.nearness(drop.ts)):
         size = min(left, drop.size - drop.explained)
         if drop.price == hit.price and size:
             drop.explained += size

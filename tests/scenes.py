@@ -1,10 +1,12 @@
 """Tiny markets built by hand. Times are seconds from the episode's start; prices are on the YES axis."""
 
-from collections import namedtuple
+import json
+from collections import defaultdict, namedtuple
 from datetime import UTC, datetime
 
 from alphaops.market.episodes import Episode, EpisodeRows, rows_of
-from alphaops.policy.sandbox import Trusted
+from alphaops.policy.observer import Observer
+from alphaops.policy.sandbox import Trusted, TrustedBatch
 from alphaops.policy.wire import Program
 from alphaops.replay import lockstep
 from alphaops.replay.lockstep import Job
@@ -27,6 +29,31 @@ def replay(job):
         for program, *row in frame.iter_rows():
             getattr(results[program], name).append(ENTRIES[name](*row))
     return results
+
+
+class Watching(Trusted):
+    """Keeps what each program was shown, by its source."""
+
+    def __init__(self):
+        self.shown = defaultdict(list)
+
+    def begin(self, setting):
+        return WatchedBatch(setting, self.shown)
+
+
+class WatchedBatch(TrustedBatch):
+    def __init__(self, setting, shown):
+        super().__init__(setting)
+        self.observer, self.shown = Observer(setting), shown
+
+    def load(self, programs):
+        self.programs = programs
+        return super().load(programs)
+
+    def decide(self, view, accounts):
+        for slot, obs in self.observer.observations(json.loads(view), accounts):
+            self.shown[self.programs[slot].source].append(obs)
+        return super().decide(view, accounts)
 
 
 def micro(value):

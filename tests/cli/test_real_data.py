@@ -69,7 +69,7 @@ def test_nhl_files_join_into_one_span_a_market(nhl):
 
 def test_nearly_all_nhl_prints_pair_with_their_drops(nhl):
     lake = Lake(Home(nhl.home))
-    rows = [episode_store.read_rows(lake, *chosen) for chosen in episode_store.choose(lake, Selection())]
+    rows = [episode_store.read_rows(lake, *chosen).markets[0] for chosen in episode_store.choose(lake, Selection())]
     assert sum(len(episode.prints) for episode in rows) == 838
     assert sum(History(episode, 0).n_paired for episode in rows) >= 0.97 * 838
 
@@ -81,7 +81,7 @@ def test_a_quoter_and_a_taker_replay_on_partial_nhl_books(nhl):
         ("taker", 6),
     ]
     roles = """
-        select policy, liquidity, count(distinct market_id) >= 4, bool_and(fee > 0), bool_and(net_pnl is not null)
+        select policy, liquidity, count(distinct fills.market_id) >= 4, bool_and(fee > 0), bool_and(net_pnl is not null)
         from replays join fills using (replay_id) where study = 'partial' group by all order by all"""
     assert nhl.sql(roles) == [("quoter", "maker", True, False, True), ("taker", "taker", True, True, True)]
     # Sports paid 0.03 in June 2026, and no file says who won.

@@ -72,7 +72,7 @@ def test_spans_under_five_seconds_apart_join_and_a_gap_lasts_until_a_snapshot(la
 def test_a_book_is_carried_through_silent_hours_into_an_episode(lake, tmp_path):
     ingest(lake, write(tmp_path / "a", gamma(), book(0, {0.4: 10}, {0.5: 2}), change(3 * HOUR + 600, "BUY", 0.3, 1)))
     [chosen] = episode_store.choose(lake, Selection(start="2026-06-07T15:05:00Z", minutes=1))
-    ladders = History(episode_store.read_rows(lake, *chosen), 0).ladders(NOON + (3 * HOUR + 300) * 1000)
+    ladders = History(episode_store.read_rows(lake, *chosen).markets[0], 0).ladders(NOON + (3 * HOUR + 300) * 1000)
     assert ladders == ([(400_000, 10_000_000)], [(500_000, 2_000_000)])
 
 

@@ -405,3 +405,28 @@ def test_an_order_that_leaves_its_delay_before_a_halt_arrives_rests_until_then()
     scene = market().trade(1.3, "SELL", 0.40, 4)
     outcome = scene.run('buy("YES", 0.45, 110)', "halt()", taker_delay_ms=1100, cancel_ms=500)
     assert (fills(outcome), endings(outcome)) == ([(1.1, 0.45, 100), (1.3, 0.45, 4)], [WITHDRAWN])
+
+
+# Matches known only from the chain
+
+
+def by_block(scene, seconds, price, *sizes):
+    for log_index, size in enumerate(sizes):
+        scene.trade(seconds, "SELL", price, size, timed_by="block", tx_hash="0xaa", log_index=log_index)
+    return scene
+
+
+def test_a_block_pairs_with_the_drop_nearest_to_2_2_seconds_before_it():
+    scene = Scene({0.40: 500}, {0.45: 100}).bid(2, 0.40, 470).bid(3.9, 0.40, 440).bid(5.9, 0.40, 410)
+    assert fills(by_block(scene, 6, 0.40, 30).run('buy("YES", 0.41, 50)')) == [(3.9, 0.41, 30)]
+
+
+@pytest.mark.parametrize(("dropped", "filled"), [(0.999, 6), (1, 1), (7, 7), (7.001, 6)])
+def test_a_block_reaches_from_five_seconds_before_it_to_one_after(dropped, filled):
+    scene = by_block(Scene({0.40: 500}, {0.45: 100}).bid(dropped, 0.40, 470), 6, 0.40, 30)
+    assert fills(scene.run('buy("YES", 0.41, 50)')) == [(filled, 0.41, 30)]
+
+
+def test_the_makers_of_one_match_and_price_pair_with_their_one_drop():
+    scene = Scene({0.40: 500}, {0.45: 100}).bid(2, 0.40, 470).bid(3.8, 0.40, 460)
+    assert fills(by_block(scene, 6, 0.40, 10, 20).run('buy("YES", 0.41, 50)')) == [(2, 0.41, 30)]

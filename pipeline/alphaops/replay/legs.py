@@ -38,11 +38,12 @@ class Leg:
     def _ticks_shown(self) -> list[tuple[int, int]]:
         """Where the feed stated no tick, a level off the assumed one shows that a finer tick is in force.
 
-        Without a book a print does, but only at 0.001: a price from the chain is a ratio of two rounded amounts.
+        Until there is a book a print does, but only at 0.001: a price from the chain is a ratio of two rounded amounts.
         """
         ticks = [(0, self.episode.tick or USUAL_TICK)]
-        prints = self._prints[self._prints[:, 3] % _FINER_TICKS[0] == 0]
-        for ts, price in sorted(self.history.first_shown()) or prints[:, [0, 3]].tolist():
+        levels = sorted(self.history.first_shown())
+        early = self._prints[self._print_times < (levels[0][0] if levels else NEVER)]
+        for ts, price in [*early[early[:, 3] % _FINER_TICKS[0] == 0][:, [0, 3]].tolist(), *levels]:
             if price % ticks[-1][1]:
                 fits = (tick for tick in _FINER_TICKS if price % tick == 0 and ticks[-1][1] % tick == 0)
                 ticks.append((ts, next(fits, ticks[-1][1])))
