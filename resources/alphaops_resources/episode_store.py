@@ -70,8 +70,10 @@ def read_rows(lake: Lake, episode: Episode, files: Files) -> EpisodeRows:
     during, markets = pl.col("ts").is_between(*episode.window), []
     for market in episode.markets:
         own = pl.col("market_id") == market.market_id
-        wanted = closes.filter(own), events.filter(own, during), tape.filter(own, during), signals.filter(about(market))
-        markets.append(rows_of(market, *pl.collect_all(wanted)))
+        book = closes.filter(own), events.filter(own, during).drop("market_id")
+        markets.append(
+            rows_of(market, *pl.collect_all([*book, tape.filter(own, during), signals.filter(about(market))]))
+        )
     return EpisodeRows(markets)
 
 

@@ -41,7 +41,7 @@ class Checker:
         self._task = task
         self._host = host
         self._rules = [requirement for requirement in task.requirements if requirement.when]
-        if problem := host.inspect(_as_program(self._rules)).problem:
+        if problem := host.inspect([_as_program(self._rules)])[0].problem:
             raise self._broken("cannot run", problem)
         self._sequences = probes.sequences(task)
         self._demands = [self._demanded(sequence, seed) for seed, sequence in enumerate(self._sequences)]
@@ -94,7 +94,7 @@ class Checker:
         return self._behaviour(program)[0]
 
     def _behaviour(self, program: Program) -> tuple[Verdict, list[Effect]]:
-        if problem := self._host.inspect(program).problem:
+        if problem := self._host.inspect([program])[0].problem:
             return Verdict(VerdictState.NOT_RUNNABLE, "static", problem), []
         seen: list[Effect] = []
         n_probes = 0

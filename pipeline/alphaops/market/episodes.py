@@ -155,7 +155,9 @@ def rows_of(
     gaps = books.gaps(
         pl.DataFrame({"end_ts": ends}, {"end_ts": pl.Int64}).with_columns(market_id=pl.lit(market.market_id))
     )
-    messages = pl.concat([close if carried else close.clear(), gaps, events])
+    messages = pl.concat(
+        rows.drop("market_id", strict=False) for rows in (close if carried else close.clear(), gaps, events)
+    )
     if not messages["ts"].is_sorted():
         messages = messages.sort("ts", maintain_order=True)
     tape = tape.filter(pl.col("ts") >= market.start_ts - MODEL_LOOKBACK_MS, SETTLED).sort("ts", maintain_order=True)

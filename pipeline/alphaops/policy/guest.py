@@ -58,7 +58,7 @@ class WitWorld(wit_world.WitWorld):  # type: ignore[misc]
         if verb == "decide":
             rows, result, faults = WitWorld.runtime.decide(argument, a2b_base64(payload))
         elif verb == "inspect":
-            result = static.inspect(argument)
+            result = list(map(static.inspect, argument))
         elif verb == "begin":
             sys.stdout = sys.stderr = _Silence()
             _watch_memory()

@@ -5,6 +5,10 @@ This module also runs inside the sandbox, so it uses the standard library alone.
 """
 
 import ast
+from typing import Any
+
+# A program's syntax nodes, by their class.
+Nodes = dict[type, list[Any]]
 
 BOOK, TRADES, SIBLINGS, SIGNALS = INPUTS = ("book", "trades", "siblings", "signals")
 ONE_SIGNAL = f"{SIGNALS}."
@@ -17,12 +21,12 @@ _READ_AS = {
 }
 
 
-def of(tree: ast.Module, nodes: list[ast.AST]) -> list[str]:
+def of(tree: ast.Module, nodes: Nodes) -> list[str]:
     for statement in reversed(tree.body):
         match statement:
             case ast.Assign([ast.Name("NEEDS")], value) | ast.AnnAssign(ast.Name("NEEDS"), _, ast.expr() as value):
                 return _declared(value)
-    read = {_READ_AS[node.attr] for node in nodes if isinstance(node, ast.Attribute) and node.attr in _READ_AS}
+    read = {_READ_AS[node.attr] for node in nodes[ast.Attribute] if node.attr in _READ_AS}
     return sorted(read | {ONE_SIGNAL + name for name in _signal_names(nodes)} if SIGNALS in read else read)
 
 
@@ -35,14 +39,14 @@ def _declared(value: ast.expr) -> list[str]:
     return sorted(set(names))
 
 
-def _signal_names(nodes: list[ast.AST]) -> set[str]:
+def _signal_names(nodes: Nodes) -> set[str]:
     """The names that are spelled out in a look-up on the signals, or on a variable that was set to them."""
     aliases, names = set(), set()
-    for node in nodes:
+    for node in nodes[ast.Assign]:
         match node:
             case ast.Assign([ast.Name(alias)], ast.Attribute(_, "signals")):
                 aliases.add(alias)
-    for node in nodes:
+    for node in nodes[ast.Subscript] + nodes[ast.Call] + nodes[ast.Compare]:
         match node:
             case (
                 ast.Subscript(owner, ast.Constant(str(name)))

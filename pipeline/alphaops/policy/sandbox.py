@@ -23,6 +23,7 @@ from alphaops.states import ReplayState
 # Fuel counts WebAssembly instructions, so the limit does not depend on the machine or its load.
 FUEL_PER_CALL = 2_000_000_000
 MEMORY_BYTES = 128 << 20
+_CHECKS_PER_CALL, _MOST_KEPT = 50, 50_000
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -31,8 +32,19 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 class Sandbox:
     guest: Path
 
-    def inspect(self, program: Program) -> Inspection:
-        return _inspect(self.guest, program.source)
+    def inspect(self, programs: Sequence[Program]) -> list[Inspection]:
+        """Every episode asks again, so answers are kept. Starting an interpreter costs more than a check."""
+        known = _inspected(self.guest)
+        if len(known) > _MOST_KEPT:
+            known.clear()
+        found = {program.source: known.get(program.source) for program in programs}
+        new = [source for source, inspection in found.items() if inspection is None]
+        fresh: dict[str, Inspection] = {}
+        for start in range(0, len(new), _CHECKS_PER_CALL):
+            sources = new[start : start + _CHECKS_PER_CALL]
+            fresh.update(zip(sources, _inspect(self.guest, sources), strict=True))
+        known.update(fresh)
+        return [found[program.source] or fresh[program.source] for program in programs]
 
     def begin(self, setting: Setting) -> "SandboxedBatch":
         return SandboxedBatch(self.guest, setting)
@@ -40,8 +52,8 @@ class Sandbox:
 
 @dataclass(frozen=True)
 class Trusted:
-    def inspect(self, program: Program) -> Inspection:
-        return _inspect_trusted(program.source)
+    def inspect(self, programs: Sequence[Program]) -> list[Inspection]:
+        return [_inspect_trusted(program.source) for program in programs]
 
     def begin(self, setting: Setting) -> "TrustedBatch":
         return TrustedBatch(setting)
@@ -50,15 +62,21 @@ class Trusted:
 Host = Sandbox | Trusted
 
 
-@lru_cache(maxsize=32_768)
-def _inspect(guest: Path, source: str) -> Inspection:
+@lru_cache(maxsize=4)
+def _inspected(guest: Path) -> dict[str, Inspection]:
+    return {}
+
+
+def _inspect(guest: Path, sources: list[str]) -> list[Inspection]:
     try:
-        return Inspection(*_Instance(guest).call("inspect", _encode(source))[0])
+        return [Inspection(*fields) for fields in _Instance(guest).call("inspect", _encode(sources))[0]]
     except Overrun:
-        return Inspection("the program is too deeply nested or too large to be parsed", False)
+        if len(sources) == 1:
+            return [Inspection("the program is too deeply nested or too large to be parsed", False)]
+    return _inspect(guest, sources[: len(sources) // 2]) + _inspect(guest, sources[len(sources) // 2 :])
 
 
-@lru_cache(maxsize=32_768)
+@lru_cache(maxsize=_MOST_KEPT)
 def _inspect_trusted(source: str) -> Inspection:
     return static.inspect(source, trusted=True)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from alphaops.policy import actions, needs, observation
+from alphaops.policy.needs import Nodes
 
 MAX_SOURCE_CHARACTERS = 100_000
 
@@ -73,7 +74,7 @@ def inspect(source: str, trusted: bool = False) -> Inspection:
         return Inspection(f"line {error.lineno or 1}: SyntaxError: {error.msg}", False)
     except (ValueError, RecursionError, MemoryError) as error:
         return Inspection(f"the program cannot be parsed: {type(error).__name__}: {error}", False)
-    nodes = list(ast.walk(tree))
+    nodes = _by_kind(tree)
     refusals = [] if trusted else sorted(_refusals(nodes))
     if refusals:
         return Inspection("line {}: {}".format(*refusals[0]), False)
@@ -81,33 +82,44 @@ def inspect(source: str, trusted: bool = False) -> Inspection:
         needed = needs.of(tree, nodes)
     except ValueError as error:
         return Inspection(str(error), False)
-    return Inspection(_entry_point_problem(tree, nodes), all(map(_leaves_others_alone, nodes)), needed)
+    return Inspection(_entry_point_problem(tree, nodes), _leaves_others_alone(nodes), needed)
 
 
-def _imported(node: ast.AST) -> list[str]:
-    if isinstance(node, ast.Import):
-        return [alias.name for alias in node.names]
-    if isinstance(node, ast.ImportFrom):
-        return ["." * node.level + (node.module or "")]
-    return []
+def _by_kind(tree: ast.Module) -> Nodes:
+    """ast.walk and a pass for each rule would take several times as long as parsing."""
+    nodes: Nodes = collections.defaultdict(list)
+    waiting: list[object] = [tree]
+    for item in waiting:
+        if isinstance(item, ast.AST):
+            nodes[type(item)].append(item)
+            waiting += [getattr(item, field) for field in item._fields]
+        elif isinstance(item, list):
+            waiting += item
+    return nodes
 
 
-def _bound(nodes: list[ast.AST]) -> set[str]:
-    names = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-    names |= {node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)}
-    names |= {node.arg for node in nodes if isinstance(node, ast.arg)}
-    return names | {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
+def _imported(nodes: Nodes) -> list[tuple[int, str]]:
+    plain = [(node.lineno, alias.name) for node in nodes[ast.Import] for alias in node.names]
+    return plain + [(node.lineno, "." * node.level + (node.module or "")) for node in nodes[ast.ImportFrom]]
 
 
-def _refusals(nodes: list[ast.AST]) -> Iterator[tuple[int, str]]:
+def _bound(nodes: Nodes) -> set[str]:
+    names = {node.id for node in nodes[ast.Name] if isinstance(node.ctx, ast.Store)}
+    names |= {node.name for node in nodes[ast.FunctionDef] + nodes[ast.ClassDef]}
+    names |= {node.arg for node in nodes[ast.arg]}
+    return names | {node.asname or node.name for node in nodes[ast.alias]}
+
+
+def _refusals(nodes: Nodes) -> Iterator[tuple[int, str]]:
+    for line, module in _imported(nodes):
+        if module not in _IMPORTABLE:
+            yield line, f"cannot import {module}; the sandbox has only {', '.join(MODULES)}"
     refused = _REFUSED_CALLS - _bound(nodes)
-    for node in nodes:
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            for module in set(_imported(node)) - _IMPORTABLE:
-                yield node.lineno, f"cannot import {module}; the sandbox has only {', '.join(MODULES)}"
-        elif isinstance(node, ast.Name) and node.id in refused:
+    for node in nodes[ast.Name]:
+        if node.id in refused:
             yield node.lineno, f"{node.id} is not available in the sandbox"
-        elif isinstance(node, ast.Attribute) and _is_dunder(node.attr) and node.attr not in _PLAIN_DUNDERS:
+    for node in nodes[ast.Attribute]:
+        if _is_dunder(node.attr) and node.attr not in _PLAIN_DUNDERS:
             yield node.lineno, f"the attribute {node.attr} is not available in the sandbox"
 
 
@@ -115,7 +127,7 @@ def _is_dunder(name: str) -> bool:
     return name.startswith("__") and name.endswith("__")
 
 
-def _entry_point_problem(tree: ast.Module, nodes: list[ast.AST]) -> str | None:
+def _entry_point_problem(tree: ast.Module, nodes: Nodes) -> str | None:
     for node in reversed(tree.body):
         if isinstance(node, ast.AsyncFunctionDef) and node.name == "decide":
             return f"line {node.lineno}: decide must be a plain function, not async"
@@ -126,13 +138,15 @@ def _entry_point_problem(tree: ast.Module, nodes: list[ast.AST]) -> str | None:
     return None if "decide" in _bound(nodes) else "the program does not define decide(obs, memory)"
 
 
-def _leaves_others_alone(node: ast.AST) -> bool:
-    if isinstance(node, ast.ClassDef | ast.MatchClass):
-        return False
-    if isinstance(node, ast.Attribute):
-        return isinstance(node.ctx, ast.Load) and node.attr in _SHARED_ATTRIBUTES
-    if isinstance(node, ast.Name):
-        return node.id == "__name__" or not (node.id in _PRYING_NAMES | _REFUSED_CALLS or _is_dunder(node.id))
-    if isinstance(node, ast.ImportFrom) and not all(alias.name in _SHARED_ATTRIBUTES for alias in node.names):
-        return False
-    return _SHARED_MODULES.issuperset(_imported(node))
+def _leaves_others_alone(nodes: Nodes) -> bool:
+    names = {node.id for node in nodes[ast.Name]} - {"__name__"}
+    attributes = {node.attr for node in nodes[ast.Attribute]}
+    attributes |= {alias.name for node in nodes[ast.ImportFrom] for alias in node.names}
+    return (
+        not (nodes[ast.ClassDef] or nodes[ast.MatchClass])
+        and all(isinstance(node.ctx, ast.Load) for node in nodes[ast.Attribute])
+        and attributes <= _SHARED_ATTRIBUTES
+        and names.isdisjoint(_PRYING_NAMES | _REFUSED_CALLS)
+        and not any(map(_is_dunder, names))
+        and all(module in _SHARED_MODULES for _, module in _imported(nodes))
+    )

@@ -31,18 +31,27 @@ class History:
         self.hits = np.column_stack(
             (ts, outcome ^ bought, outcome, np.where(bought, ONE - price, price), shares, np.arange(len(ts)))
         )
-        unexplained = np.zeros(len(changes), np.int64)
-        self.n_paired = 0
-        # By ladder: ladder * SPAN + ts, and rows laid out as records.ENCOUNTER.
-        self.encounters: list[tuple[Ints, Ints]] = []
+        # The compiled steps fill arrays that numpy made: its large pages cost a fraction of numba's to touch.
+        unexplained, trades, self.n_paired = np.zeros(len(changes), np.int64), [], 0
+        drops = np.empty((4, len(changes)), np.int64)
         for ladder in (0, 1):
-            places, drops = _drops(changes, book.keys, ladder, gaps)
+            places, times, prices, sizes = drops[:, : _find_drops(changes, book.keys, ladder, gaps, drops)]
             hit = self.hits[:, 1] == ladder
-            paired = pair(np.column_stack((self.hits[:, [0, 3, 4, 5]], by_block, same_match))[hit], drops)
+            paired = pair(
+                np.column_stack((self.hits[:, [0, 3, 4, 5]], by_block, same_match))[hit], times, prices, sizes
+            )
             unexplained[places] = paired.unexplained
             self.n_paired += paired.n_exact
-            self.encounters.append(_encounters(changes, book.keys, ladder, paired.trades))
-        self.change_at, self.shown, self.credit = _by_level(changes, len(book.keys), unexplained, cancel_credit)
+            trades.append(paired.trades)
+
+        # By ladder: ladder * SPAN + ts, and rows laid out as records.ENCOUNTER.
+        most, found = len(changes) + sum(map(len, trades)), 0
+        at, encounters = np.empty(most, np.int64), np.empty((most, 4), np.int64)
+        for ladder in (0, 1):
+            found += _find_encounters(changes, book.keys, ladder, trades[ladder], at[found:], encounters[found:])
+        self.encounter_at, self.encounters = at[:found], encounters[:found]
+        self.change_at, self.shown, self.credit = by_level = np.empty((3, len(changes)), np.int64)
+        _order_by_level(changes, len(book.keys), unexplained, cancel_credit, by_level)
 
     def touch(self, ts: int) -> list[int]:
         """How much is known of the book, and each ladder's best price, after the events of ts."""
@@ -50,15 +59,9 @@ class History:
         return top
 
     def ladders(self, ts: int) -> tuple[Ladder, Ladder]:
-        if not len(self.change_at):
-            return [], []
-        base = np.arange(len(self.keys)) * SPAN
-        latest = self.change_at.searchsorted(base + ts, "right") - 1
-        sizes = np.where((latest >= 0) & (self.change_at[latest] >= base), self.shown[latest], 0)
-        keys, sizes = self.keys[sizes > 0][::-1], sizes[sizes > 0][::-1]
-        no = int((keys > ONE).sum())
-        levels = list(zip((keys % ONE).tolist(), sizes.tolist(), strict=True))
-        return levels[no:], levels[:no]
+        levels, n_no = _levels_at(self.keys, self.change_at, self.shown, ts)
+        listed = list(zip(*levels.tolist(), strict=True))
+        return listed[n_no:], listed[:n_no]
 
     def knowledge_changes(self) -> list[tuple[int, int]]:
         knowledge = self.tops[:, 0]
@@ -73,6 +76,18 @@ class History:
 
 
 @entry
+def _levels_at(keys: Ints, change_at: Ints, shown: Ints, ts: int) -> tuple[Ints, int]:
+    """A column of price and size for each level that shows any, NO's first and best first. Also how many are NO's."""
+    levels, n, n_no = np.empty((2, len(keys)), np.int64), 0, 0
+    for level in range(len(keys) - 1, -1, -1):
+        latest = after(change_at, level * SPAN + ts) - 1
+        if latest >= 0 and change_at[latest] >= level * SPAN and shown[latest]:
+            levels[0, n], levels[1, n] = keys[level] % ONE, shown[latest]
+            n, n_no = n + 1, n_no + (keys[level] > ONE)
+    return levels[:, :n], n_no
+
+
+@entry
 def _sort_best_first(changes: Ints) -> None:
     """Within each timestamp, where there are nearly always only one or two."""
     for row in range(1, len(changes)):
@@ -84,52 +99,49 @@ def _sort_best_first(changes: Ints) -> None:
 
 
 @entry
-def _drops(changes: Ints, keys: Ints, ladder: int, gaps: Ints) -> tuple[Ints, Ints]:
-    """Their places among the changes, and rows of ts, price and shares."""
-    places, drops, n = np.empty(len(changes), np.int64), np.empty((len(changes), 3), np.int64), 0
+def _find_drops(changes: Ints, keys: Ints, ladder: int, gaps: Ints, into: Ints) -> int:
+    """Writes a column for each, of its place among the changes, ts, price and shares. Gives their number."""
+    n = 0
     for row in range(len(changes)):
         ts, price, fall = changes[row, 0], keys[changes[row, 1]] - ladder * ONE, changes[row, 2] - changes[row, 3]
-        if (fall > 0) & (price >= 0) & (price < ONE):
-            # A gap empties the book, but nothing traded it away, so no print may pair with that.
-            if changes[row, 3] == 0 and after(gaps, ts) > after(gaps, ts - 1):
-                continue
-            places[n], drops[n, 0], drops[n, 1], drops[n, 2] = row, ts, price, fall
-            n += 1
-    return places[:n], drops[:n]
+        # A gap empties the book, but nothing traded it away, so no print may pair with that.
+        if changes[row, 3] == 0 and after(gaps, ts) > after(gaps, ts - 1):
+            continue
+        # Which rows count cannot be foreseen, so writing each and keeping some is quicker than a branch.
+        into[0, n], into[1, n], into[2, n], into[3, n] = row, ts, price, fall
+        n += (fall > 0) & (price >= 0) & (price < ONE)
+    return n
 
 
 @entry
-def _encounters(changes: Ints, keys: Ints, ladder: int, trades: Ints) -> tuple[Ints, Ints]:
+def _find_encounters(changes: Ints, keys: Ints, ladder: int, trades: Ints, at: Ints, rows: Ints) -> int:
     """All that could fill a bid on the ladder: the trades that hit it, and the growth of opposite quotes."""
-    most = len(changes) + len(trades)
-    at, rows, n, trade = np.empty(most, np.int64), np.empty((most, 4), np.int64), 0, 0
+    n = trade = 0
     for row in range(len(changes) + 1):
         ts = changes[row, 0] if row < len(changes) else SPAN
         while trade < len(trades) and trades[trade, 0] <= ts:
             at[n], rows[n, 0] = ladder * SPAN + trades[trade, 0], PRINT
             rows[n, 1], rows[n, 2], rows[n, 3] = trades[trade, 1], trades[trade, 2], trades[trade, 3]
             n, trade = n + 1, trade + 1
-        if row < len(changes):
+        if row < len(changes) and n < len(at):
             price = keys[changes[row, 1]] - (1 - ladder) * ONE
-            if (changes[row, 3] > changes[row, 2]) & (price >= 0) & (price < ONE):
-                at[n], rows[n, 0] = ladder * SPAN + ts, QUOTE
-                rows[n, 1], rows[n, 2], rows[n, 3] = ONE - price, changes[row, 3], changes[row, 1]
-                n += 1
-    return at[:n], rows[:n]
+            at[n], rows[n, 0] = ladder * SPAN + ts, QUOTE
+            rows[n, 1], rows[n, 2], rows[n, 3] = ONE - price, changes[row, 3], changes[row, 1]
+            n += (changes[row, 3] > changes[row, 2]) & (price >= 0) & (price < ONE)
+    return n
 
 
 @entry
-def _by_level(changes: Ints, n_levels: int, unexplained: Ints, cancel_credit: int) -> tuple[Ints, Ints, Ints]:
+def _order_by_level(changes: Ints, n_levels: int, unexplained: Ints, cancel_credit: int, into: Ints) -> None:
+    """Writes a column for each change, of level * SPAN + ts, the new size and the credit."""
     starts = np.zeros(n_levels + 1, np.int64)
     for row in range(len(changes)):
         starts[changes[row, 1] + 1] += 1
     for level in range(n_levels):
         starts[level + 1] += starts[level]
-    at, shown, credit = np.empty_like(unexplained), np.empty_like(unexplained), np.empty_like(unexplained)
     for row in range(len(changes)):
         level = changes[row, 1]
         place = starts[level]
-        at[place], shown[place] = level * SPAN + changes[row, 0], changes[row, 3]
-        credit[place] = scaled(unexplained[row], cancel_credit)
+        into[0, place], into[1, place] = level * SPAN + changes[row, 0], changes[row, 3]
+        into[2, place] = scaled(unexplained[row], cancel_credit)
         starts[level] += 1
-    return at, shown, credit

@@ -45,8 +45,7 @@ def replay(job: Job) -> Replayed:
     outcomes: dict[int, Outcome] = {}
     sharing: list[int] = []
     batches = []
-    for index, program in enumerate(job.programs):
-        inspection = job.host.inspect(program)
+    for index, inspection in enumerate(job.host.inspect(job.programs)):
         if inspection.problem:
             outcomes[index] = Outcome(ReplayState.NOT_RUNNABLE, inspection.problem)
         elif unavailable := venue.unavailable(inspection.needs):

@@ -27,32 +27,35 @@ class Paired(NamedTuple):
     n_exact: int
 
 
-def pair(prints: Ints, drops: Ints) -> Paired:
-    """For one ladder. Both are rows of ts, price and shares in time order, drops of one timestamp best first.
+def pair(prints: Ints, times: Ints, prices: Ints, sizes: Ints) -> Paired:
+    """For one ladder. The drops are in time order, and those of one timestamp best first.
 
-    A print goes on with its number, whether it is timed by its block, and whether it is one more maker's leg of the
-    match and price before it. Such legs made one drop together.
+    A print is a row of ts, price, shares, its number, whether it is timed by its block, and whether it is one more
+    maker's leg of the match and price before it. Such legs made one drop together.
     """
     firsts = np.flatnonzero(prints[:, 5] == 0)
     matches = prints[firsts]
     matches[:, 2] = np.add.reduceat(prints[:, 2], firsts)
-    trades, unexplained, n_exact = _pair(np.ascontiguousarray(matches), drops[:, 0].copy(), drops, drops[:, 2].copy())
-    return Paired(trades[np.argsort(trades[:, 0], kind="stable")], unexplained, n_exact)
+    trades, unexplained = np.empty((len(prints) + len(times), 4), np.int64), sizes.copy()
+    n_trades, n_exact = _pair(np.ascontiguousarray(matches), times, prices, sizes, unexplained, trades)
+    return Paired(trades[np.argsort(trades[:n_trades, 0], kind="stable")], unexplained, n_exact)
 
 
 @compiled
-def _matching_run(drops: Ints, left: Ints, first: int, stop: int, price: int, shares: int) -> tuple[int, int]:
+def _matching_run(
+    prices: Ints, sizes: Ints, left: Ints, first: int, stop: int, price: int, shares: int
+) -> tuple[int, int]:
     """Among one timestamp's drops, the run of unclaimed ones that fits the print, with the nearest average price."""
     found, nearest = (0, 0), _CENT - 0.5
     for start in range(first, stop):
         total, cash = 0, 0.0
         for end in range(start, stop):
-            if left[end] != drops[end, 2]:
+            if left[end] != sizes[end]:
                 break
-            total += drops[end, 2]
-            cash += float(drops[end, 2]) * drops[end, 1]
+            total += sizes[end]
+            cash += float(sizes[end]) * prices[end]
             tolerance = _SIZE_TOLERANCE * (end - start + 1)
-            if abs(total - shares) <= tolerance and total - drops[end, 2] < shares:
+            if abs(total - shares) <= tolerance and total - sizes[end] < shares:
                 distance = round(abs(cash / total - price))
                 if distance < nearest:
                     found, nearest = (start, end + 1), distance
@@ -66,8 +69,7 @@ def _goes_back(times: Ints, earlier: int, later: int, low: int, high: int, centr
 
 
 @entry
-def _pair(prints: Ints, times: Ints, drops: Ints, left: Ints) -> tuple[Ints, Ints, int]:
-    trades = np.empty((len(prints) + len(drops), 4), np.int64)
+def _pair(prints: Ints, times: Ints, prices: Ints, sizes: Ints, left: Ints, trades: Ints) -> tuple[int, int]:
     n_trades = n_exact = 0
     for row in range(len(prints)):
         ts, price, shares, by_block = prints[row, 0], prints[row, 1], prints[row, 2], prints[row, 4]
@@ -84,13 +86,13 @@ def _pair(prints: Ints, times: Ints, drops: Ints, left: Ints) -> tuple[Ints, Int
             else:
                 first, stop = later, after(times, times[later])
                 later = stop
-            start, end = _matching_run(drops, left, first, stop, price, shares)
+            start, end = _matching_run(prices, sizes, left, first, stop, price, shares)
 
         if start < end:
             n_exact += 1
             for drop in range(start, end):
-                traded = shares if drop == end - 1 else drops[drop, 2]
-                trades[n_trades, 0], trades[n_trades, 1] = times[drop], drops[drop, 1]
+                traded = shares if drop == end - 1 else sizes[drop]
+                trades[n_trades, 0], trades[n_trades, 1] = times[drop], prices[drop]
                 trades[n_trades, 2], trades[n_trades, 3] = traded, prints[row, 3]
                 n_trades += 1
                 shares -= traded
@@ -104,7 +106,7 @@ def _pair(prints: Ints, times: Ints, drops: Ints, left: Ints) -> tuple[Ints, Int
                 drop = earlier = earlier - 1
             else:
                 drop, later = later, later + 1
-            if drops[drop, 1] == price and left[drop]:
+            if prices[drop] == price and left[drop]:
                 explained = min(open_shares, left[drop])
                 left[drop] -= explained
                 open_shares -= explained
@@ -112,4 +114,4 @@ def _pair(prints: Ints, times: Ints, drops: Ints, left: Ints) -> tuple[Ints, Int
         trades[n_trades, 0], trades[n_trades, 1] = acts_at, price
         trades[n_trades, 2], trades[n_trades, 3] = shares, prints[row, 3]
         n_trades += 1
-    return trades[:n_trades], left, n_exact
+    return n_trades, n_exact

@@ -118,9 +118,9 @@ class Venue:
 
     def _part(self, number: int, leg: Leg, first_level: int, first_print: int) -> dict[str, Ints]:
         history, episode, base = leg.history, leg.episode, number * SPAN
-        encounter_at, encounters = (np.concatenate(both) for both in zip(*history.encounters, strict=True))
+        encounter_at, encounters = history.encounter_at, history.encounters
         if number:
-            encounter_at += 2 * base
+            encounter_at, encounters = encounter_at + 2 * base, encounters.copy()
             encounters[:, 3] += np.where(encounters[:, 0] == QUOTE, first_level, first_print)
         terms = (market_key(episode.market_id), leg.resolved_at, episode.yes_payout, episode.min_size, leg.fee_rate)
         facts = (*terms, leg.fee_exponent, self.execution.taker_delay(episode))
