@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-services lint bench bench-ingest docs lock
+.PHONY: install demo test test-services lint bench bench-ingest bench-replay bench-campaign docs lock
 
 install: .venv/.installed
 
@@ -31,8 +31,19 @@ test-services: install
 	npm install --prefix .services --no-save --ignore-scripts --no-audit --no-fund @foundry-rs/anvil@1.7.1
 	$(BIN)/pytest tests/services
 
-bench: bench-ingest
-	$(BIN)/python benchmarks/lockstep.py
+bench: bench-ingest bench-replay
+
+# hftbacktest needs an older numpy, so it has an environment of its own.
+.venv/hftbacktest/.installed: benchmarks/replay/hftbacktest.lock | install
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --require-hashes -r $<
+	touch $@
+
+bench-replay: install .venv/hftbacktest/.installed
+	$(BIN)/python benchmarks/replay/speed.py .venv/hftbacktest/bin/python
+
+bench-campaign: install
+	$(BIN)/python benchmarks/replay/campaign.py
 
 bench-ingest: install
 	$(BIN)/python benchmarks/ingest/logs_to_tape.py
@@ -44,3 +55,5 @@ docs: install
 lock:
 	$(BIN)/uv pip compile pyproject.toml --extra dev --extra dask --universal --python-version 3.11 --generate-hashes --no-header \
 		--quiet -o requirements.lock
+	echo hftbacktest==2.4.4 | $(BIN)/uv pip compile - --universal --python-version 3.11 --generate-hashes --no-header \
+		--quiet -o benchmarks/replay/hftbacktest.lock

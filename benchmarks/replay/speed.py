@@ -1,8 +1,8 @@
 """CPU per replay beside hftbacktest, and whether the two fill the same orders alike. Usage: speed.py PEER_PYTHON
 
-Our side is all that the assets own_replays and metrics do: it reads the episode from the lake, rebuilds its book, checks
-and runs the programs, and stores the journals, the replays and the metrics. The peer is handed its events in memory and
-stores nothing. Neither side counts imports, compiling the engine, or choosing the episode.
+Our side reads the episode from the lake, rebuilds its book, checks and runs the programs, and stores the journals, the
+replays and the metrics. The peer is handed its events in memory and stores nothing. Neither side counts imports,
+compiling the engine, or choosing the episode.
 """
 
 import json

@@ -1,12 +1,11 @@
 """Carries policies' actions to the venue in time. Accounts share an agenda and nothing else."""
 
-from heapq import heappop
-
 from alphaops.policy.actions import CANCEL, CANCEL_ALL, CONVERT, HALT, MERGE, ORDER, REDEEM, SPLIT
 from alphaops.replay import depth, operations, records, tape
 from alphaops.replay.account import backing, reserve
 from alphaops.replay.admission import admit, closed_to_orders
-from alphaops.replay.desk import ARRIVAL, END_OF_WAIT, EXPIRY, GAP, RESOLUTION, Row, State, compiled, plan
+from alphaops.replay.agenda import ARRIVAL, END_OF_WAIT, EXPIRY, GAP, RESOLUTION, is_due, plan, take_next
+from alphaops.replay.desk import Row, State, compiled
 from alphaops.replay.orders import JOINING, RESTING, close, crosses_own, first_open, join_line, leave_line
 from alphaops.replay.records import BY_POLICY, CANCELLED, EXPIRED, FAK, FOK, GROUP_FAILED, NEVER, NONE, NULL, OPEN
 
@@ -40,9 +39,8 @@ def pass_time(desk: State, slot: int, ts: int) -> None:
 
 @compiled
 def run_agenda(desk: State, until: int) -> None:
-    agenda = desk.agenda
-    while len(agenda) and agenda[0][0] <= until:
-        ts, due, _, slot, subject = heappop(agenda)
+    while is_due(desk, until):
+        ts, due, slot, subject = take_next(desk)
         if desk.accounts[slot].stopped:
             continue
         pass_time(desk, slot, ts)

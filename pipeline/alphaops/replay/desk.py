@@ -1,14 +1,15 @@
 """The state of one batch of replays, as the compiled engines hold it, and the means to compile them."""
 
 import hashlib
+import sys
 from collections.abc import Callable
 from functools import cache
-from heapq import heappush
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numba.experimental import structref
 
 from alphaops.market.rebuild import Ints
@@ -24,7 +25,7 @@ Row: TypeAlias = Any
 _PACKAGE = Path(__file__).parents[1]
 _COMPILED_FROM = ("replay/*.py", "market/rebuild.py", "policy/*.py", "tables/results.py", "units.py")
 _HEADROOM = 64
-# Its annotations leave out its types' constructors and some of its options.
+# Its annotations leave out some of its options.
 _numba: Any = numba
 
 
@@ -37,6 +38,23 @@ def compiled(function: Function) -> Function:
 def sources_digest() -> str:
     sources = [path.read_bytes() for pattern in _COMPILED_FROM for path in sorted(_PACKAGE.glob(pattern))]
     return hashlib.sha256(b"".join(sources)).hexdigest()[:16]
+
+
+class _Announcer(event.Listener):
+    """Compiling takes half a minute, which would look like a hang."""
+
+    said = False
+
+    def on_start(self, begun: Any) -> None:
+        if not self.said and begun.data["dispatcher"].py_func.__module__.startswith(__package__):
+            self.said = True
+            print("Compiling the replay engines, once for this installation ...", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def entry(function: Function) -> Function:
@@ -93,13 +111,11 @@ _INDEX_ROWS = {"rules": records.RULES, "legs": records.LEG, "tops": records.TOP}
 _INDEX_ROWS |= {"encounters": records.ENCOUNTER, "prints": records.TAPE_PRINT}
 _JOURNALS = {"sent": records.SENT, "orders": records.ORDER, "fills": records.FILL, "operations": records.OPERATION}
 _JOURNALS |= {"positions": records.POSITION, "balances": records.BALANCE}
-# ts, what is due, sequence, account, subject
-EVENT = _numba.types.UniTuple(numba.int64, 5)
 DESK = _DeskType(  # type: ignore[no-untyped-call]
     [
         *((name, _array(_INDEX_ROWS.get(name, np.int64))) for name in Index._fields),
         *((name, _array(dtype)) for name, dtype in _JOURNALS.items()),
-        *((f"n_{name}", numba.int64) for name in (*_JOURNALS, "events")),
+        *((f"n_{name}", numba.int64) for name in (*_JOURNALS, "agenda", "planned")),
         ("accounts", _array(records.ACCOUNT)),
         # By account, leg and outcome.
         ("holdings", _array(records.HOLDING, 3)),
@@ -109,7 +125,7 @@ DESK = _DeskType(  # type: ignore[no-untyped-call]
         ("lines", _array(np.int64, 3)),
         # By ladder: the next encounter of the account that is being advanced.
         ("upcoming", _array(np.int64)),
-        ("agenda", _numba.types.ListType(EVENT)),
+        ("agenda", _array(records.EVENT)),
     ]
 )
 
@@ -142,13 +158,3 @@ def after(sorted_values: Ints, value: int) -> int:
 def scaled(amount: int, share: int) -> int:
     """amount * share, rounded down, with share in millionths and no overflow."""
     return amount // ONE * share + amount % ONE * share // ONE
-
-
-# What can be due, in the order that holds within a millisecond. History's own events come before them all.
-RESOLUTION, GAP, EXPIRY, END_OF_WAIT, ARRIVAL = (np.int64(rank) for rank in range(5))
-
-
-@compiled
-def plan(desk: State, ts: int, due: Any, account: int, subject: int) -> None:
-    desk.n_events += 1
-    heappush(desk.agenda, (ts, due, desk.n_events, account, subject))

@@ -85,4 +85,6 @@ FILL = _record(*FILL_ENTRY.names or (), "ladder previous")
 OPERATION = _record("account ts verb leg order_id size reason")
 POSITION = _record("account ts leg outcome shares avg_cost")
 BALANCE = _record("account ts cash equity")
+# `moment` orders by time and then by what is due, and `sequence` by when it was planned.
+EVENT = _record("moment sequence account subject")
 SENT = _record("account ts", *INSTRUCTION.names or ())

@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba.experimental import structref
-from numba.typed import List
 
 from alphaops.market.rebuild import Ints
 from alphaops.policy import wire
 from alphaops.policy.decisions import Decisions
 from alphaops.replay import broker, records
 from alphaops.replay.account import average_cost, equity, note_changes
-from alphaops.replay.desk import DESK, EVENT, GAP, RESOLUTION, Index, State, compiled, entry, plan, with_room
+from alphaops.replay.agenda import GAP, RESOLUTION, plan
+from alphaops.replay.desk import DESK, Index, State, compiled, entry, with_room
 from alphaops.replay.orders import first_open
 from alphaops.replay.records import NEVER, NONE, NULL, SPAN, Rows
 from alphaops.units import ONE, SECOND
@@ -75,7 +75,7 @@ def _open(index: Index, accounts: Rows, holdings: Rows, taken: Ints, lines: Ints
     desk.fills, desk.operations = np.empty(0, records.FILL), np.empty(0, records.OPERATION)
     desk.positions, desk.balances = np.empty(0, records.POSITION), np.empty(0, records.BALANCE)
     desk.n_sent = desk.n_orders = desk.n_fills = desk.n_operations = desk.n_positions = desk.n_balances = 0
-    desk.n_events, desk.agenda = 0, List.empty_list(EVENT)
+    desk.n_agenda, desk.n_planned, desk.agenda = 0, 0, np.empty(0, records.EVENT)
     for slot in range(len(accounts)):
         for leg in range(len(index.legs)):
             if index.legs[leg].resolved_at != NEVER:

@@ -79,6 +79,10 @@ def answer(findings: Findings) -> list[str]:
             f"{who}: {rate['value']:.0%} of {_counted(rate['n_eligible'], 'attempt')} did what the idea said"
             + (f"; {waiting} more are pending." if waiting else ".")
         )
+    if "modelled=true" in findings.study["profile"]:
+        sentences.append(
+            "Liquidity was modelled, so some fills rest on no print. Do not pool these with other results."
+        )
     planned = sum(state["n"] for state in findings.states)
     commonest = findings.states[0]
     if commonest["state"] == "evaluated":

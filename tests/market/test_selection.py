@@ -1,0 +1,173 @@
+"""Which episodes a study's [episodes] gives. Times are minutes from noon."""
+
+import json
+
+import pytest
+from pydantic import ValidationError
+
+from alphaops.errors import BadInput
+from alphaops.market.episodes import Selection
+from alphaops.market.selection import Evidence, select
+from alphaops.tables.market import BOOK_STATES, COVERAGE, FEE_RATES, MARKETS, SETTLEMENTS, TAPE
+from alphaops.tables.recorded import RECORDED_TICKS
+from alphaops.times import to_datetime
+from alphaops_resources import episode_store
+from wire import NOON, ingest
+
+DAY = 24 * 60
+
+
+def ms(minute):
+    return NOON + round(minute * 60_000)
+
+
+class World:
+    def __init__(self):
+        self.rows = {table: [] for table in (MARKETS, SETTLEMENTS, COVERAGE, BOOK_STATES, TAPE)}
+
+    def market(self, name, *recorded, state="valid", settled=None, **facts):
+        self.rows[MARKETS].append({"market_id": name, **facts})
+        for start, end in recorded:
+            self.covered("feed", name, start, end)
+            self.rows[BOOK_STATES].append({"market_id": name, "ts": ms(start), "state": state})
+        if settled is not None:
+            self.rows[SETTLEMENTS].append({"market_id": name, "yes_payout": 0, "settled_at": ms(settled)})
+        return self
+
+    def covered(self, source, name, start, end):
+        span = {"start_ts": ms(start), "end_ts": ms(end)}
+        self.rows[COVERAGE].append({"source": source, "market_id": name, "state": "complete", **span})
+        return self
+
+    def traded(self, name, *minutes, shares=10):
+        """Each trade is at one half."""
+        self.rows[TAPE] += [
+            {"market_id": name, "ts": ms(m), "price": 500_000, "shares": shares * 10**6} for m in minutes
+        ]
+        return self
+
+    def episodes(self, **keys):
+        markets, settlements, coverage, states, tape = (table.frame(rows) for table, rows in self.rows.items())
+        evidence = Evidence(
+            *(markets.lazy(), settlements.lazy(), coverage, states.lazy()),
+            *(RECORDED_TICKS.frame().lazy(), FEE_RATES.frame().lazy()),
+            lambda first, last: tape.filter(tape["ts"].is_between(first, last)).lazy(),
+        )
+        times = {key: to_datetime(ms(keys[key])) for key in ("start", "since", "until") if key in keys}
+        return select(Selection(**keys | times), evidence)
+
+    def windows(self, **keys):
+        return [(e.market_id, (e.start_ts - NOON) / 60_000, (e.end_ts - NOON) / 60_000) for e in self.episodes(**keys)]
+
+
+def test_dates_bound_the_windows():
+    world = World().market("a", (0, 500)).market("b", (0, 100)).market("c", (290, 500))
+    assert world.windows(since=200, until=330) == [("a", 200, 320), ("c", 291, 330)]
+
+
+def test_a_market_gives_its_earliest_windows_of_each_length_and_none_spans_a_gap():
+    windows = World().market("a", (0, 70), (80, 200)).windows(minutes=[30, 60], per_market=3)
+    assert [window[1:] for window in windows] == [(1, 31), (1, 61), (31, 61), (81, 111), (81, 141)]
+
+
+def test_a_whole_book_is_preferred_to_a_partial_one():
+    world = World().market("a", (0, 300), state="partial")
+    assert world.windows() == [("a", 1, 121)]
+    world.rows[BOOK_STATES].append({"market_id": "a", "ts": ms(150), "state": "valid"})
+    assert world.windows() == [("a", 151, 271)]
+
+
+def test_categories_are_read_in_any_case_and_a_wrong_one_is_named():
+    world = (
+        World().market("a", (0, 200), category="sports").market("b", (0, 200), category="crypto").market("c", (0, 9))
+    )
+    assert world.windows(categories="Sports") == [("a", 1, 121)]
+    with pytest.raises(BadInput, match="unknown category 'sport'; did you mean 'sports'"):
+        world.windows(categories=["sport"])
+    with pytest.raises(BadInput, match="none of the markets with data is in weather"):
+        world.windows(categories=["weather"])
+
+
+@pytest.mark.parametrize(
+    ("keys", "chosen"),
+    [({"min_trades": 2}, "ab"), ({"min_trades": 3}, "a"), ({"min_volume": 15}, "ab"), ({"min_volume": 15.01}, "b")],
+)
+def test_liquidity_is_counted_only_in_the_lookback_before_the_start(keys, chosen):
+    world = World().market("a", (0, 300)).market("b", (0, 300)).market("c", (0, 300))
+    world.traded("a", 40, 70, 99.99).traded("b", 50, 60, shares=100).traded("c", 39.99, 100, 101, 102, shares=999)
+    assert world.windows(start=100, **keys) == [(name, 100, 220) for name in chosen]
+
+
+def test_a_fitted_window_waits_for_the_market_to_be_active():
+    world = World().market("a", (0, 4 * DAY)).traded("a", 30, 2 * DAY + 10, 2 * DAY + 20, 3 * DAY + 70, 3 * DAY + 80)
+    assert world.windows(min_trades=2, minutes=60) == [("a", 2 * DAY + 61, 2 * DAY + 121)]
+    assert [start for _, start, _ in world.windows(min_trades=2, minutes=60, per_market=9)] == [2941, 4441]
+    with pytest.raises(BadInput, match="that much trading in the 60 minutes before"):
+        world.windows(min_trades=3)
+
+
+def test_a_resolution_rules_out_only_the_windows_that_start_after_it():
+    world = World().market("a", (0, 500), settled=130).market("b", (0, 500), settled=50)
+    assert world.windows(per_market=9) == [("a", 1, 121), ("a", 121, 241), ("b", 1, 121)]
+    assert world.windows(start=100) == [("a", 100, 220)]
+
+
+def test_a_market_known_only_from_the_chain_counts_once_it_has_traded():
+    world = World().market("a").market("b").market("quiet").covered("chain", None, 0, 600)
+    world.traded("a", 10.5, 190).traded("b", 300)
+    assert world.windows() == [("a", 11, 131), ("b", 301, 421)]
+    [episode] = world.episodes(start=200)
+    assert (episode.market_id, episode.spans) == ("a", [])
+    assert episode.tape_spans[0][0] < ms(200) and episode.tape_spans[0][1] > ms(320)
+
+
+def test_a_sample_is_seeded_and_stable_as_it_or_the_lake_grows():
+    world = World()
+    for number in range(40):
+        world.market(f"m{number}", (0, 200))
+    five = world.windows(sample=5)
+    assert len(five) == 5 and five == world.windows(sample=5) != world.windows(sample=5, seed=1)
+    assert set(five) < set(world.windows(sample=10)) < set(world.windows(sample=99)) == set(world.windows())
+    assert len(set(five) - set(world.market("new", (0, 200)).windows(sample=5))) <= 1
+
+
+def event(*legs, n_legs=3):
+    world = World().market("lone", (0, 300))
+    for index, recorded, facts in legs:
+        world.market(f"leg{index}", *recorded, neg_risk_id="e", leg_index=index, n_legs=n_legs, **facts)
+    return world
+
+
+def test_an_event_is_one_episode_from_when_all_its_unresolved_legs_are_recorded():
+    world = event((2, [(30, 300)], {}), (0, [(0, 300)], {}), (1, [(0, 20)], {"settled": 20}))
+    assert world.windows(scope="event") == [("leg0", 31, 151)]
+    [episode] = world.episodes(scope="event", markets=["leg2"])
+    assert ([leg.market_id for leg in episode.markets], episode.can_convert) == (["leg2", "leg0", "leg1"], True)
+    assert not any(episode.siblings or episode.can_convert for episode in world.episodes())
+
+
+@pytest.mark.parametrize(
+    ("indexes", "n_legs", "listed", "n_markets"),
+    [((0, 1), 3, 0, 2), ((0, 1, 3), 3, 0, 3), ((0, 1), None, 0, 2), ((0, 1), 2, 9, 1)],
+)
+def test_legs_are_not_verified_unless_all_are_there_at_the_start(indexes, n_legs, listed, n_markets):
+    world = event(*((n, [(0, 300)], {"listed_at": ms(listed * n)}) for n in indexes), n_legs=n_legs)
+    [episode] = world.episodes(scope="event")
+    assert (len(episode.markets), episode.can_convert) == (n_markets, False)
+
+
+@pytest.mark.parametrize(
+    "keys", [{"start": 0, "since": 0}, {"start": 0, "per_market": 2}, {"since": 5, "until": 5}, {"minutes": []}]
+)
+def test_keys_that_contradict_each_other_are_refused(keys):
+    with pytest.raises(ValidationError):
+        World().market("a", (0, 200)).windows(**keys)
+
+
+def test_the_real_fed_event_has_five_verified_legs(real_data, lake):
+    ingest(lake, real_data / "negrisk-fed/gamma-event.json", real_data / "negrisk-fed/clob-books.json")
+    event = json.loads((real_data / "negrisk-fed/gamma-event.json").read_text())
+    markets = (event[0] if isinstance(event, list) else event)["markets"]
+    [(episode, _)] = episode_store.choose(lake, Selection(scope="event", start="2026-05-17T06:03:00Z", minutes=5))
+    in_order = [market["conditionId"] for market in sorted(markets, key=lambda market: market["questionID"])]
+    assert ([leg.market_id for leg in episode.markets], episode.can_convert) == (in_order, True)
