@@ -11,8 +11,8 @@ from alphaops_resources.generation import reply_path
 from alphaops_resources.lake import Lake
 from alphaops_resources.models import Endpoint
 
-# Rough: a journal of two orders a decision for two hours, a stored reply, and the copy of the sandbox.
-_BYTES_PER_SLOT, _BYTES_PER_CALL, _SANDBOX_BYTES = 2_000, 10_000, 20_000_000
+# Rough: a slot and its journal as in the benchmark's campaign, a stored reply, and the copy of the sandbox.
+_BYTES_PER_SLOT, _BYTES_PER_DECISION, _BYTES_PER_CALL, _SANDBOX_BYTES = 150, 26, 10_000, 20_000_000
 
 
 class Calls(NamedTuple):
@@ -25,12 +25,15 @@ class Calls(NamedTuple):
 class Estimate(NamedTuple):
     n_episodes: int
     n_slots: int
+    n_decisions: int
     calls: list[Calls]
 
     @property
     def megabytes(self) -> float:
         replies = sum(calls.n_calls for calls in self.calls) * _BYTES_PER_CALL
-        return (self.n_slots * _BYTES_PER_SLOT + replies + _SANDBOX_BYTES) / 1e6
+        return (
+            self.n_slots * _BYTES_PER_SLOT + self.n_decisions * _BYTES_PER_DECISION + replies + _SANDBOX_BYTES
+        ) / 1e6
 
     def require_keys(self) -> None:
         for calls in self.calls:
@@ -42,12 +45,14 @@ def estimate(lake: Lake, study: Study, refresh: bool) -> Estimate:
     frozen = None if refresh or study.follows_data else studies.latest(lake, study.name)
     if frozen:
         studies.require_continuable(study, frozen)
-    n_episodes = len(frozen.episodes if frozen else episode_store.choose(lake, study.episodes))
+        episodes = [kept.episode for kept in frozen.episodes]
+    else:
+        episodes = [episode for episode, _ in episode_store.choose(lake, study.episodes)]
     asked = {task.id: prompts.direct(task) for task in study.tasks} | (frozen.prompts if frozen else {})
     requests = [(asked[task.id], number) for task in study.tasks for number in range(1, study.repetitions + 1)]
-    return Estimate(
-        n_episodes, n_episodes * study.n_programs(), [_calls(lake, model, requests) for model in study.models]
-    )
+    n_decisions = sum(episode.n_decisions for episode in episodes) * study.n_programs()
+    calls = [_calls(lake, model, requests) for model in study.models]
+    return Estimate(len(episodes), len(episodes) * study.n_programs(), n_decisions, calls)
 
 
 def _calls(lake: Lake, model: Model, requests: list[tuple[Messages, int]]) -> Calls:
