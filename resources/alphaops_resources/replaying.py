@@ -46,13 +46,14 @@ def fill_slots(lake: Lake, revision: Revision, pairs: Sequence[Pair], compute: C
 
     if len(missing):
         # A trusted execution's id is known only once it has run, so any commit may hold it.
-        writer = executions.Writer(lake, 0 if revision.study.trusted else manifest.sequence)
+        absent_at = 0 if revision.study.trusted else manifest.sequence
+        writer = executions.Writer(lake, absent_at)
         try:
             stored_as = _execute(lake, revision, missing, compute, writer)
         finally:
             writer.save()
         planned = planned.with_columns(pl.col("execution_id").replace(stored_as))
-        found = executions.stored(lake, planned["execution_id"].drop_nulls())
+        found = pl.concat([found, executions.stored(lake, missing["execution_id"].replace(stored_as), absent_at)])
     with lake.commit() as commit:
         studies.put_replays(commit, revision, slots.fill(planned, found))
     return len(missing)

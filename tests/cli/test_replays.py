@@ -39,6 +39,13 @@ def test_an_analyst_can_follow_cash_positions_and_equity(alphaops, program):
     assert alphaops.sql("select status, filled from orders") == [("filled", 20)]
 
 
+def test_the_documented_query_finds_a_drawdown(alphaops, program):
+    alphaops("replay", program(BIDDER.replace("0.45", "0.50")))
+    query = (EXAMPLES.parent / "docs/execution.md").read_text().partition("```sql")[2].partition("```")[0]
+    # Twenty shares taken at 0.50 end up marked at 0.47.
+    assert alphaops.sql(query) == [("p", MARKET, 0.6)]
+
+
 def test_modelled_results_are_marked_wherever_they_show(alphaops, program):
     seller = program('def decide(obs, memory):\n    if obs.step == 3:\n        return [buy("NO", 0.60, 20, "FAK")]\n')
     alphaops("replay", seller, "--engine", "tape", "--name", "strict")

@@ -154,6 +154,12 @@ def test_a_fault_is_the_same_in_a_batch_as_alone(sandbox):
     assert run(sandbox, *sources) == [run(sandbox, source)[0] for source in sources]
 
 
+def test_a_program_too_deep_to_check_spares_those_checked_with_it(sandbox):
+    deep = program("return " + "+".join("1" * 45_000))
+    outcomes = run(sandbox, f"{TAKER}# first", deep, f"{TAKER}# last")
+    assert [outcome.state for outcome in outcomes] == ["evaluated", NOT_RUNNABLE, "evaluated"]
+
+
 def test_a_program_that_fails_keeps_what_it_did_before(sandbox):
     (outcome,) = run(sandbox, BAD["raises"][0])
     assert [operation.size for operation in outcome.operations] == [micro(0.5), micro(1)]

@@ -151,13 +151,10 @@ def rows_of(
     """`close` is the market's last stored close before the window; `events` and `tape` are its rows in the window."""
     first, last = market.window
     carried = any(start < first <= end for start, end in market.spans)
-    ends = [end for _, end in market.spans if end < last]
-    gaps = books.gaps(
-        pl.DataFrame({"end_ts": ends}, {"end_ts": pl.Int64}).with_columns(market_id=pl.lit(market.market_id))
-    )
-    messages = pl.concat(
-        rows.drop("market_id", strict=False) for rows in (close if carried else close.clear(), gaps, events)
-    )
+    parts = [close] if carried else []
+    if ends := [end for _, end in market.spans if end < last]:
+        parts.append(books.gaps(pl.DataFrame({"market_id": market.market_id, "end_ts": ends})))
+    messages = pl.concat(rows.drop("market_id", strict=False) for rows in (*parts, events))
     if not messages["ts"].is_sorted():
         messages = messages.sort("ts", maintain_order=True)
     tape = tape.filter(pl.col("ts") >= market.start_ts - MODEL_LOOKBACK_MS, SETTLED).sort("ts", maintain_order=True)

@@ -36,7 +36,7 @@ def figures(verdicts: pl.DataFrame, replays: pl.DataFrame) -> Iterator[dict[str,
 
 
 def _grouped(rows: pl.DataFrame, keys: list[str], metrics: Mapping[str, pl.Expr]) -> Iterator[dict[str, Any]]:
-    for metric, expression in metrics.items():
+    for metric, expression in metrics.items() if len(rows) else ():
         value = expression.cast(pl.Float64)
         by_task = (
             rows.group_by(*keys, pl.col("task").alias("block"))
