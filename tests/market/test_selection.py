@@ -116,6 +116,9 @@ def test_a_market_known_only_from_the_chain_counts_once_it_has_traded():
     world = World().market("a").market("b").market("quiet").covered("chain", None, 0, 600)
     world.traded("a", 10.5, 190).traded("b", 300)
     assert world.windows() == [("a", 11, 131), ("b", 301, 421)]
+    assert world.windows(markets="b") == [("b", 301, 421)]
+    with pytest.raises(BadInput, match="no books or trades of the market quiet"):
+        world.windows(markets="quiet")
     [episode] = world.episodes(start=200)
     assert (episode.market_id, episode.spans) == ("a", [])
     assert episode.tape_spans[0][0] < ms(200) and episode.tape_spans[0][1] > ms(320)

@@ -14,6 +14,7 @@ from alphaops.times import FIRST_MS, LAST_MS, clock, to_ms
 from alphaops.units import MINUTE, SECOND, millionths
 
 MAX_EPISODES = 100_000
+_FROM_CHAIN = pl.col("source") == "chain"
 
 Row = dict[str, Any]
 
@@ -31,12 +32,18 @@ class Evidence(NamedTuple):
 
 
 def select(selection: Selection, evidence: Evidence) -> list[Episode]:
-    watched = _watched(selection, evidence)
-    named = _named(selection.markets, watched, evidence.markets)
-    legs = _legs(selection, watched.select("market_id").unique() if named is None else named, evidence)
+    covered = coverage.watched(evidence.coverage).filter(pl.col("market_id").is_not_null() | _FROM_CHAIN)
+    if covered.is_empty():
+        raise BadInput("the lake has no books or trades of a known market; import a recording and its markets first")
+    if selection.markets:
+        legs = _legs(selection, _named(selection.markets, covered, evidence.markets), evidence)
+        watched = _watched(selection, covered, evidence.prints, legs)
+    else:
+        watched = _watched(selection, covered, evidence.prints, None)
+        legs = _legs(selection, watched.select("market_id").unique(), evidence)
     chosen = _windows(selection, legs, watched.join(legs, on="market_id", how="semi"), evidence)
     if chosen.is_empty():
-        raise BadInput(_why_none(selection, legs, evidence))
+        raise BadInput(_why_none(selection, legs, covered))
     if selection.sample is not None:
         # A window's lot is its own, so new data displaces few of those drawn, and a larger sample holds a smaller.
         lots = pl.Series([digest(selection.seed, *window) for window in chosen.iter_rows()])
@@ -50,28 +57,25 @@ def _of(table: pl.LazyFrame, markets: pl.DataFrame) -> pl.DataFrame:
     return table.filter(pl.col("market_id").is_in(markets["market_id"].implode())).collect()
 
 
-def _watched(selection: Selection, evidence: Evidence) -> pl.DataFrame:
+def _watched(selection: Selection, covered: pl.DataFrame, tape: Prints, only: pl.DataFrame | None) -> pl.DataFrame:
     """The chain covers every market there is, so by that alone a market counts only once it has traded."""
-    rows = coverage.watched(evidence.coverage)
-    own, chain = rows.drop_nulls("market_id").select(STRETCH), rows.filter(source="chain").select(STRETCH[1:])
-    if own.is_empty() and chain.is_empty():
-        raise BadInput("the lake has no books or trades of a known market; import a recording and its markets first")
+    own, chain = covered.drop_nulls("market_id").select(STRETCH), covered.filter(_FROM_CHAIN).select(STRETCH[1:])
     if chain.is_empty():
         return own
     since, until = selection.start or selection.since, selection.start or selection.until
     first = to_ms(since) - round(selection.lookback_minutes * MINUTE) if since else FIRST_MS
-    prints = evidence.prints(first, to_ms(until) - 1 if until else LAST_MS).drop_nulls("market_id")
+    prints = tape(first, to_ms(until) - 1 if until else LAST_MS).drop_nulls("market_id")
+    if only is not None:
+        prints = prints.filter(pl.col("market_id").is_in(only["market_id"].implode()))
     traded = prints.group_by("market_id").agg(pl.col("ts").min()).collect(engine="streaming")
     from_then = traded.join(chain, how="cross").with_columns(start_ts=pl.max_horizontal("ts", "start_ts"))
     return pl.concat([own, from_then.filter(pl.col("start_ts") <= pl.col("end_ts")).select(STRETCH)])
 
 
-def _named(names: list[str], watched: pl.DataFrame, markets: pl.LazyFrame) -> pl.DataFrame | None:
+def _named(names: list[str], covered: pl.DataFrame, markets: pl.LazyFrame) -> pl.DataFrame:
     """A market is named by its id, its slug, or the start of a hashed id."""
-    if not names:
-        return None
     listed = markets.select("market_id", "slug").collect()
-    known = pl.concat([watched["market_id"], listed["market_id"]]).unique()
+    known = pl.concat([covered["market_id"].drop_nulls(), listed["market_id"]]).unique()
     found = set(known.filter(known.is_in(names)))
     for name in sorted(set(names) - found):
         matches = listed.filter(slug=name)["market_id"]
@@ -118,15 +122,12 @@ def _windows(selection: Selection, legs: pl.DataFrame, watched: pl.DataFrame, ev
     return windows.fitted(qualities, legs, selection, evidence.prints)
 
 
-def _why_none(selection: Selection, legs: pl.DataFrame, evidence: Evidence) -> str:
+def _why_none(selection: Selection, legs: pl.DataFrame, covered: pl.DataFrame) -> str:
     if legs.is_empty() and (selection.categories or selection.scope == "event"):
         kind = "is a leg of a neg-risk event" if selection.scope == "event" else ""
         where = f"is in {' or '.join(selection.categories)}" if selection.categories else ""
         return f"none of the markets with data {' and '.join(filter(None, (kind, where)))}"
-    spans = coverage.watched(evidence.coverage).filter(
-        pl.col("market_id").is_not_null() | (pl.col("source") == "chain")
-    )
-    first, last = spans.select(pl.col("start_ts").min(), pl.col("end_ts").max()).row(0)
+    first, last = covered.select(pl.col("start_ts").min(), pl.col("end_ts").max()).row(0)
     busy = f" and that much trading in the {selection.lookback_minutes:g} minutes before" * selection.asks_activity
     held = f"the lake's data lies between {clock(first)} and {clock(last)} UTC"
     return f"no unresolved market has data in that window{busy}; {held}"
