@@ -1,12 +1,12 @@
 """Chooses a study's episodes. Neither the engine nor the programs have a say, so all of them meet the same ones."""
 
+import hashlib
 from collections import defaultdict
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from alphaops.errors import BadInput, suggest
-from alphaops.hashing import digest
 from alphaops.market import coverage, fee_rates, fees, windows
 from alphaops.market.episodes import USUAL_TICK, Episode, Selection, rows_window
 from alphaops.market.windows import STRETCH, Prints
@@ -46,7 +46,8 @@ def select(selection: Selection, evidence: Evidence) -> list[Episode]:
         raise BadInput(_why_none(selection, legs, covered))
     if selection.sample is not None:
         # A window's lot is its own, so new data displaces few of those drawn, and a larger sample holds a smaller.
-        lots = pl.Series([digest(selection.seed, *window) for window in chosen.iter_rows()])
+        names = chosen.select(pl.concat_str(pl.lit(selection.seed), *STRETCH, separator="/").cast(pl.Binary))
+        lots = pl.Series([hashlib.sha256(name).digest() for name in names.to_series()])
         chosen = chosen[lots.arg_sort().head(selection.sample)].sort(STRETCH)
     if len(chosen) > MAX_EPISODES:
         raise BadInput(f"that gives {len(chosen):,} episodes, and the limit is {MAX_EPISODES:,}; set sample")
