@@ -31,7 +31,7 @@ def choose(lake: Lake, selection: Selection) -> list[tuple[Episode, Files]]:
     stored = {table: manifest.entries(table.name) for table in (BOOK_CLOSES, BOOK_EVENTS, TAPE, SIGNALS)}
 
     def whole(table: Table) -> pl.LazyFrame:
-        return lake.scan(table, (entry.path for entry in manifest.entries(table.name)))
+        return lake.scan_all(table, manifest)
 
     def prints(first: int, last: int) -> pl.LazyFrame:
         return lake.scan(TAPE, _during(stored[TAPE], first, last)).filter(pl.col("ts").is_between(first, last), SETTLED)

@@ -1,11 +1,10 @@
-import json
 from datetime import datetime
 
 import pytest
 
 from alphaops.errors import BadInput
 from alphaops.market.episodes import Selection
-from alphaops.market.fees import FeeCurve, published_rate
+from alphaops.market.fees import published_rate
 from alphaops.times import to_ms
 from alphaops_resources import episode_store
 from wire import MARKET, NOON, book, gamma, ingest, message, write
@@ -72,17 +71,3 @@ def test_a_selection_that_finds_nothing_says_what_there_is(choose):
 )
 def test_published_rates_follow_category_and_date(category, time, rate):
     assert published_rate(category, to_ms(datetime.fromisoformat(time))) == rate
-
-
-def test_the_fee_curve_gives_all_21_real_fees(real_data):
-    document = json.loads((real_data / "chain-logs/chain_order_filled_taker_fees.json").read_text())
-    legs = (
-        next(value for value in document.values() if isinstance(value, list))
-        if isinstance(document, dict)
-        else document
-    )
-    assert len(legs) == 21
-    for leg in legs:
-        shares = int(leg["taker_amount_filled" if leg["side"] == "BUY" else "maker_amount_filled"])
-        curve = FeeCurve(round(float(leg["fee_rate"]) * 1e6))
-        assert curve.fee(round(float(leg["price"]) * 1e6), shares) == int(leg["fee"])

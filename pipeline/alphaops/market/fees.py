@@ -1,10 +1,9 @@
-"""The venue's taker fee."""
+"""The venue's published taker fee rates."""
 
 from datetime import datetime
-from typing import NamedTuple
 
 from alphaops.times import to_ms
-from alphaops.units import ONE, millionths
+from alphaops.units import millionths
 
 # A market with several of these tags takes the first.
 CATEGORIES = (
@@ -30,41 +29,9 @@ _PUBLISHED = (
 )
 # The times at which the published rates changed, oldest first.
 CHANGES = sorted(to_ms(datetime.fromisoformat(since)) for since, _ in _PUBLISHED)
-# Real fees are cut, not rounded, to five decimals.
-_FEE_STEP = 10
 
 
 def published_rate(category: str | None, ts: int) -> int:
     column = CATEGORIES.index(category if category in CATEGORIES else "other")
     in_force = (rates for since, rates in _PUBLISHED if ts >= to_ms(datetime.fromisoformat(since)))
     return next((millionths(rates[column]) for rates in in_force), 0)
-
-
-class FeeCurve(NamedTuple):
-    """shares * rate * (price * (1 - price)) ** exponent, the same for YES at p and NO at 1 - p."""
-
-    rate: int
-    exponent: int = 1
-
-    def fee(self, price: int, shares: int) -> int:
-        exact: int = shares * self.rate * (price * (ONE - price)) ** self.exponent // ONE ** (2 * self.exponent + 1)
-        return exact - exact % _FEE_STEP
-
-    def largest_fee(self, limit: int, shares: int) -> int:
-        """For a purchase at the limit or below it. The curve peaks at one half."""
-        return self.fee(min(limit, ONE // 2), shares)
-
-
-class FlatFee(NamedTuple):
-    """A share of the cash that changes hands, for cost experiments."""
-
-    rate: int
-
-    def fee(self, price: int, shares: int) -> int:
-        return shares * price * self.rate // ONE**2
-
-    def largest_fee(self, limit: int, shares: int) -> int:
-        return self.fee(limit, shares)
-
-
-Fees = FeeCurve | FlatFee
