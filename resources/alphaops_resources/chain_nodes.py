@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
@@ -19,6 +20,9 @@ from alphaops.units import SECOND
 from alphaops_resources import network
 from alphaops_resources.network import Passing, Unavailable
 from alphaops_resources.settings import Settings
+
+# Importing web3 raises the limit to 100,000, at which deeply nested JSON crashes the process instead of being refused.
+sys.setrecursionlimit(1_000)
 
 T = TypeVar("T")
 
@@ -64,7 +68,7 @@ def _result(reply: Any) -> Any:
 def _parsed(text: bytes) -> Any:
     try:
         return json.loads(text)
-    except ValueError:
+    except (ValueError, RecursionError):
         raise Passing(
             "bad_reply", f"the reply is cut off or is not JSON: {text[:2000].decode(errors='replace')}"
         ) from None

@@ -52,7 +52,7 @@ class GammaApi:
             network.check_status(response)
             self.n_bytes += len(response.content)
             page = response.json()
-        except requests.JSONDecodeError:
+        except (requests.JSONDecodeError, RecursionError):
             page = None
         except requests.RequestException as error:
             raise network.unreachable(error) from None

@@ -104,6 +104,7 @@ def test_a_rate_limit_or_a_lagging_node_is_asked_the_same_again(lake, node, hicc
         (Reply(b"<html>Sign in to the wifi</html>"), "bad_reply"),
         (Reply(b'{"id": 1, "result": [{"topics": []}'), "bad_reply"),
         (Reply({"id": 1, "result": []}, cut=9), "cut_off"),
+        (Reply(b"[" * 200_000), "bad_reply"),
         (Reply(b"Bad Gateway", 502), "refused"),
     ],
 )
