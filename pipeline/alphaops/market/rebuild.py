@@ -36,24 +36,33 @@ class Rebuilt(NamedTuple):
 def encode(events: pl.DataFrame) -> Ints:
     """Rows of book_events as rows of ts, kind, key, size and each ladder's stated best price."""
     price = pl.col("price")
-    return (
-        events.select(
-            "ts",
-            pl.col("kind").cast(pl.Enum(BOOK_EVENT_KINDS)).to_physical().cast(pl.Int64),
-            pl.when(pl.col("side") == "BUY").then(price).otherwise(2 * ONE - price),
-            "size",
-            "best_bid",
-            (ONE - pl.col("best_ask")).alias("best_no_bid"),
-        )
-        .fill_null(_UNSTATED)
-        .to_numpy(order="c", writable=True)
+    columns = events.select(
+        "ts",
+        pl.col("kind").cast(pl.Enum(BOOK_EVENT_KINDS)).to_physical(),
+        pl.when(pl.col("side") == "BUY").then(price).otherwise(2 * ONE - price).fill_null(_UNSTATED),
+        pl.col("size", "best_bid").fill_null(_UNSTATED),
+        (ONE - pl.col("best_ask")).fill_null(_UNSTATED).alias("best_no_bid"),
     )
+    return np.stack([column.to_numpy() for column in columns], axis=1, dtype=np.int64)
 
 
 def rebuild(encoded: Ints) -> Rebuilt:
     keys = np.sort(pl.Series(encoded[:, 2]).unique().to_numpy())
     keys = keys[keys != _UNSTATED]
-    return Rebuilt(keys, *_replay_messages(encoded, keys, np.searchsorted(keys, encoded[:, 2])))
+    # A level is removed only after a row has set it, so there are at most two changes a row.
+    # numpy asks for large pages, which cost a fraction of numba's to touch.
+    changes, tops = np.empty((2 * len(encoded), 4), np.int64), np.empty((len(encoded), 6), np.int64)
+    return Rebuilt(keys, *_replay_messages(encoded, keys, changes, tops))
+
+
+@numba.njit(cache=True, inline="always")
+def _level_of(keys: Ints, key: int) -> int:
+    """A bisection without branches, since which level changes next cannot be foreseen."""
+    level, width = 0, len(keys)
+    while width > 1:
+        half = width >> 1
+        level, width = level + half * (keys[level + half] <= key), width - half
+    return level
 
 
 @numba.njit(cache=True)
@@ -79,17 +88,14 @@ def effective(batch: Ints, kind: Ints, key: Ints) -> NDArray[np.bool_]:
 
 
 @numba.njit(cache=True)
-def _replay_messages(rows: Ints, keys: Ints, level_of: Ints) -> tuple[Ints, Ints, Ints]:
+def _replay_messages(rows: Ints, keys: Ints, changes: Ints, tops: Ints) -> tuple[Ints, Ints, Ints]:
     size = np.zeros(len(keys), np.int64)
     before = np.zeros(len(keys), np.int64)
     floor = np.array([0, np.searchsorted(keys, ONE)])
     # No level above best[ladder] has a size.
     best = floor - 1
     stated = np.full(2, _UNSTATED)
-    # A level is removed only after a row has set it, so there are at most two changes a row.
     touched = np.empty(2 * len(rows), np.int64)
-    changes = np.empty((2 * len(rows), 4), np.int64)
-    tops = np.empty((len(rows), 6), np.int64)
     top = np.zeros(6, np.int64)
     knowledge = UNKNOWN
     n_touched = n_changes = n_tops = 0
@@ -108,7 +114,7 @@ def _replay_messages(rows: Ints, keys: Ints, level_of: Ints) -> tuple[Ints, Ints
         elif kind == _CHANGE and knowledge == UNKNOWN and has_touch:
             knowledge = PARTIAL
         if knowledge != UNKNOWN and kind in (_CHANGE, _LEVEL):
-            level = level_of[row]
+            level = _level_of(keys, rows[row, 2])
             size[level] = rows[row, 3]
             best[keys[level] // ONE] = max(best[keys[level] // ONE], level)
             touched[n_touched] = level
@@ -148,4 +154,4 @@ def _replay_messages(rows: Ints, keys: Ints, level_of: Ints) -> tuple[Ints, Ints
             for column in range(6):
                 tops[n_tops, column] = top[column]
             n_tops += 1
-    return size, changes[:n_changes].copy(), tops[:n_tops].copy()
+    return size, changes[:n_changes], tops[:n_tops]
