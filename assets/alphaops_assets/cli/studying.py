@@ -31,7 +31,8 @@ _REPLAYS = """
     FROM replays LEFT JOIN markets USING (market_id) WHERE study = $1 ORDER BY ALL
 """
 _REASONS = """
-    SELECT policy, state, first(reason ORDER BY market_id) AS reason, count(DISTINCT reason) > 1 AS varies
+    SELECT policy, state, first(reason ORDER BY market_id) AS reason, count(DISTINCT reason) > 1 AS varies,
+        count(*) AS n
     FROM replays WHERE study = $1 AND reason IS NOT NULL GROUP BY ALL ORDER BY ALL
 """
 _WINDOWS = """
@@ -114,9 +115,10 @@ def replay(home: Home, study: Study, workers: int | None) -> None:
     with warehouse.connect(home) as connection:
         reading.show(connection.execute(_REPLAYS, [study.name]), null="-")
         terminal.say()
-        for row in warehouse.rows(connection, _REASONS, study.name):
-            terminal.say(f"{row['policy']} is {row['state']}{', for one' * row['varies']}: {row['reason']}")
         windows = warehouse.rows(connection, _WINDOWS, study.name, minutes * 60)[0]
+        for row in warehouse.rows(connection, _REASONS, study.name):
+            share = f" in {row['n']} of {windows['n']}" * (row["n"] < windows["n"])
+            terminal.say(f"{row['policy']} is {row['state']}{share}{', for one' * row['varies']}: {row['reason']}")
     terminal.say("Episodes: {n}, between {first} and {last} UTC.".format(**windows))
     if windows["n_short"]:
         terminal.say(f"The data is shorter than {minutes:g} minutes, so {windows['n_short']} were cut to fit.")
