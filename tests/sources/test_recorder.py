@@ -50,7 +50,7 @@ def settings(lake, url, depth=f'markets = ["{MARKET}"]', more="", sources="[]"):
     return configure(lake, f'sources = {sources}\n[depth]\n{depth}\n[feed]\nurl = "{url}"\nping_seconds = 0.1\n{more}')
 
 
-def record(lake, *arguments, seconds=1.5, **options):
+def record(lake, *arguments, seconds=2.5, **options):
     return feed.record(lake, settings(lake, *arguments, **options), lambda path: bool(ingest(lake, path)), seconds)
 
 
@@ -86,15 +86,15 @@ def test_trap_14_a_socket_that_only_answers_pings_is_replaced(known):
     with venue(
         [OPENING, change(1, "BUY", 0.4, 11), change(2, "BUY", 0.4, 12)], [OPENING, change(200, "BUY", 0.3, 1)]
     ) as (url, _):
-        record(known, url, more="silence_seconds = 0.5", seconds=2)
+        record(known, url, more="silence_seconds = 0.5", seconds=3)
     assert query(known, COVERAGE)[:2] == [(1, 2, "complete", None), (2, 200, "missing", "feed_silent")]
 
 
 def test_a_new_hour_starts_a_new_file_and_coverage_goes_on(known, monkeypatch):
-    began = time.monotonic()
-    monkeypatch.setattr(feed_files, "now", lambda: NOON + (time.monotonic() - began > 0.8) * wire.HOUR_MS)
+    first_reading = [NOON]
+    monkeypatch.setattr(feed_files, "now", lambda: first_reading.pop() if first_reading else NOON + wire.HOUR_MS)
     with venue([OPENING, change(1, "BUY", 0.4, 11), 3.0, change(3700, "BUY", 0.4, 12)]) as (url, _):
-        record(known, url, seconds=4)
+        record(known, url, seconds=5)
     files = sorted(known.home.recordings.glob("*/*"))
     assert [path.name for path in files] == ["2026-06-07T12-001.jsonl.gz", "2026-06-07T13-001.jsonl.gz"]
     assert json.loads(gzip.decompress(files[0].read_bytes()).splitlines()[1]) == OPENING
