@@ -5,7 +5,7 @@ from typing import Any
 
 import dagster as dg
 
-from alphaops.times import clock, days
+from alphaops.times import day_of, days
 from alphaops_assets import partitions
 from alphaops_assets.abandoned_runs import end_abandoned_runs
 from alphaops_assets.jobs import sync_days, sync_hours, sync_markets, sync_resolutions
@@ -26,7 +26,7 @@ def _requests(job: str, night: date, ranges: list[dict[str, str]], **more: Any) 
 
 
 def _for_days(job: str, asset: str, night: date, starts: list[int]) -> list[dg.RunRequest]:
-    config = {"days": [clock(start)[:10] for start in starts]}
+    config = {"days": [day_of(start) for start in starts]}
     return _requests(job, night, [{}], run_config={"ops": {asset: {"config": config}}})
 
 

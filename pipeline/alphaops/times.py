@@ -45,5 +45,9 @@ def now() -> int:
     return to_ms(datetime.now(UTC))
 
 
+def day_of(ts: int) -> str:
+    return f"{to_datetime(ts):%Y-%m-%d}"
+
+
 def clock(ts: int) -> str:
     return f"{to_datetime(ts):%Y-%m-%d %H:%M:%S}"

@@ -11,7 +11,7 @@ from alphaops.formats import chain_logs, contracts
 from alphaops.formats.recording import Collector
 from alphaops.states import CoverageState
 from alphaops.tables.market import MARKETS
-from alphaops.times import clock
+from alphaops.times import clock, day_of
 from alphaops.units import DAY
 from alphaops_resources import fetches, storing
 from alphaops_resources.chain_nodes import Nodes
@@ -28,15 +28,9 @@ _LOGS_PER_PIECE = 250_000
 _SECONDS_PER_PIECE = 120
 
 
-def days_due(lake: Lake, source: str, starts: Iterable[int]) -> list[int]:
-    """A day of `chain` has that day's resolutions too."""
-    held = [fetch for name in {"chain", source} for fetch in fetches.read(lake, name).values()]
-    return sorted(set(starts) - {fetch.start_ts for fetch in held if fetch.is_complete})
-
-
 def fetch_days(lake: Lake, settings: Settings, source: str, starts: Iterable[int]) -> list[Fetch]:
     """`source` is chain for every event, or resolutions for those alone. Gives the days that were attempted."""
-    if not (due := days_due(lake, source, starts)):
+    if not (due := fetches.days_due(lake, source, starts)):
         return []
     lake.refuse_synthetic()
     nodes = Nodes(settings)
@@ -44,7 +38,7 @@ def fetch_days(lake: Lake, settings: Settings, source: str, starts: Iterable[int
     decoder = chain_logs.Decoder(set(known.drop_nulls("yes_token").select("market_id").collect()["market_id"]), True)
     attempts = []
     for start in due:
-        log.info("%s: %s", source, clock(start)[:10])
+        log.info("%s: %s", source, day_of(start))
         with lake.lock(f"{source}/{start}"):
             fetch = fetches.last_attempt(lake, source, start, DAY)
             attempts.append(fetch if fetch.is_complete else _Day(lake, nodes, decoder, fetch).read())

@@ -54,6 +54,14 @@ def read(lake: Lake, source: str) -> dict[int, Fetch]:
     return {row["start_ts"]: Fetch(**row) for row in lake.read(FETCHES, [entry] if entry else []).to_dicts()}
 
 
+def days_due(lake: Lake, source: str, starts: Iterable[int]) -> list[int]:
+    """A day of `chain` has that day's resolutions too."""
+    held = ("chain", source) if source == "resolutions" else (source,)
+    return sorted(
+        set(starts) - {start for name in held for start, fetch in read(lake, name).items() if fetch.is_complete}
+    )
+
+
 def last_attempt(lake: Lake, source: str, start: int, length: int) -> Fetch:
     return read(lake, source).get(start) or Fetch(source, start, start + length, start)
 

@@ -34,16 +34,12 @@ _CONDITION = "^0x[0-9a-f]{64}$"
 _FACTS = [name for name in RECORDED_MARKETS.columns if name not in ("seen_at", "n_legs")]
 
 
-def days_due(lake: Lake, starts: Iterable[int]) -> list[int]:
-    return sorted(set(starts) - {start for start, fetch in fetches.read(lake, "gamma").items() if fetch.is_complete})
-
-
 def fetch(lake: Lake, settings: Settings, days: Iterable[int]) -> list[Fetch]:
     """The open markets, the closed ones that were to end on these days, and any other that the lake has met."""
     lake.refuse_synthetic()
     with lake.lock("gamma"):
         sync = _Sync(lake, settings)
-        attempts = [sync.closed_on(start) for start in days_due(lake, days)]
+        attempts = [sync.closed_on(start) for start in fetches.days_due(lake, "gamma", days)]
         began = now()
         return [*attempts, sync.attempt(Fetch("gamma_open", began, began + 1, began), sync.open_and_wanted)]
 

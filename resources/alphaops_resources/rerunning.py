@@ -46,7 +46,7 @@ def rerun(lake: Lake, replay_id: str, number: int | None, trusted: bool) -> Reru
 
 
 def _slot(lake: Lake, start_of_id: str, number: int | None) -> dict[str, Any]:
-    every = lake.scan(REPLAYS, (entry.path for entry in lake.manifest().entries(REPLAYS.name)))
+    every = lake.scan_all(REPLAYS)
     found = every.filter(pl.col("replay_id").str.starts_with(start_of_id)).collect().sort("revision")
     if found.is_empty():
         raise BadInput(f"no replay has the id {start_of_id!r}; the table replays lists them in replay_id")

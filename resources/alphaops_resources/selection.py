@@ -4,7 +4,7 @@ import polars as pl
 
 from alphaops.errors import BadInput
 from alphaops.tables.market import DAILY_VOLUME, MARKETS, SETTLEMENTS
-from alphaops.times import clock
+from alphaops.times import day_of
 from alphaops.units import DAY
 from alphaops_resources.lake import Lake
 from alphaops_resources.network import Unavailable
@@ -69,6 +69,6 @@ class Selection:
         if not self._depth.top:
             return set(live["market_id"])
         if not (entry := self._manifest.entry(DAILY_VOLUME.name, str(day))):
-            raise Unavailable("no_volume", f"depth.top ranks by the tape of {clock(day)[:10]}; sync that day's chain")
+            raise Unavailable("no_volume", f"depth.top ranks by the tape of {day_of(day)}; sync that day's chain")
         volume = self._lake.read(DAILY_VOLUME, [entry]).join(live, on="market_id", how="semi")
         return set(volume.sort("cash", "market_id", descending=[True, False])["market_id"].head(self._depth.top))

@@ -9,12 +9,12 @@ import dagster as dg
 from rich.filesize import decimal
 
 from alphaops.errors import BadInput
-from alphaops.times import clock, days, now, parse_day
+from alphaops.times import day_of, days, now, parse_day
 from alphaops.units import DAY, HOUR
 from alphaops_assets import partitions
 from alphaops_assets.cli import terminal
 from alphaops_assets.cli.launching import launcher
-from alphaops_resources import archive, chain, fetches, gamma, nights
+from alphaops_resources import archive, fetches, nights
 from alphaops_resources.home import Home
 from alphaops_resources.lake import Lake
 from alphaops_resources.selection import no_selection
@@ -53,7 +53,11 @@ class Sync:
         by_config = {"sync_markets": "gamma", "sync_resolutions": "resolutions"}
         runs: list[tuple[str, dict[str, Any], dict[str, str]]] = [
             *(("sync_days", {}, tags) for tags in partitions.ranges(partitions.DAYS, asked.get("chain", []))),
-            *((job, {op: {"days": _spelled(asked[op])}}, {}) for job, op in by_config.items() if asked.get(op)),
+            *(
+                (job, {op: {"days": list(map(day_of, asked[op]))}}, {})
+                for job, op in by_config.items()
+                if asked.get(op)
+            ),
             *(("sync_hours", {}, tags) for tags in partitions.ranges(partitions.HOURS, asked.get("archive", []))),
         ]
         with launcher(self._lake.home) as running:
@@ -80,14 +84,14 @@ class Sync:
         lake, asked, rows, notes = self._lake, self._periods, [], []
         if "chain" in asked:
             sizes = [fetch.n_bytes for fetch in fetches.read(lake, "chain").values() if fetch.is_complete]
-            due, each = len(chain.days_due(lake, "chain", asked["chain"])), _CHAIN_BYTES_A_DAY
+            due, each = len(fetches.days_due(lake, "chain", asked["chain"])), _CHAIN_BYTES_A_DAY
             each, basis = (sum(sizes) / len(sizes), "the days fetched so far") if sizes else (each, "September 2026")
             rows.append(["chain", _counted("chain", due), f"about {decimal(round(due * each))}", f"going by {basis}"])
         if asked["resolutions"]:
-            due = len(chain.days_due(lake, "resolutions", asked["resolutions"]))
+            due = len(fetches.days_due(lake, "resolutions", asked["resolutions"]))
             rows.append(["resolutions", _counted("resolutions", due), "not known", ""])
         if "gamma" in asked:
-            due = len(gamma.days_due(lake, asked["gamma"]))
+            due = len(fetches.days_due(lake, "gamma", asked["gamma"]))
             rows.append(["gamma", _counted("gamma", due), "not known", "and the open markets"])
         if asked.get("archive"):
             hours = archive.Hours(lake, self._settings)
@@ -110,10 +114,6 @@ def _dates(first: str, last: str | None, option: str = "--to") -> tuple[date, da
     if end > today:
         raise BadInput(f"{end} is in the future")
     return start, end
-
-
-def _spelled(starts: Sequence[int]) -> list[str]:
-    return [clock(start)[:10] for start in starts]
 
 
 def _counted(source: str, count: int) -> str:
